@@ -1,0 +1,1 @@
+"""React to S3 uploads."""

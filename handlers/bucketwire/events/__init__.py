@@ -1,0 +1,1 @@
+"""Events: their model, and the envelopes that carry them."""

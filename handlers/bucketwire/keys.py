@@ -1,0 +1,40 @@
+"""Sets of keys, described the way S3 filters describe them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from bucketwire.errors import ConfigError
+
+
+@dataclass(frozen=True, slots=True)
+class Keys:
+    """Every key that starts with `prefix` and ends with `suffix`. Both are literal text."""
+
+    prefix: str = ""
+    suffix: str = ""
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.prefix, str) and isinstance(self.suffix, str)):
+            raise ConfigError(
+                f"A prefix and a suffix are strings, not {self.prefix!r} and {self.suffix!r}. "
+                "For several sets of keys, give a list of Keys."
+            )
+
+    def matches(self, key: str) -> bool:
+        return key.startswith(self.prefix) and key.endswith(self.suffix)
+
+    def __str__(self) -> str:
+        return f"{self.prefix}*{self.suffix}"
+
+
+KeySets = str | Keys | Iterable[str | Keys]
+
+
+def key_sets(given: KeySets) -> tuple[Keys, ...]:
+    """Normalise what `writes`, `deletes` and `reads` take: a string is a prefix."""
+    items = [given] if isinstance(given, str | Keys) else given
+    return tuple(dict.fromkeys(item if isinstance(item, Keys) else Keys(item) for item in items))
+
+
+def any_match(sets: Iterable[Keys], key: str) -> bool:
+    return any(keys.matches(key) for keys in sets)

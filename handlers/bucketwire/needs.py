@@ -1,0 +1,63 @@
+"""Resources that a handler states it needs.
+
+Wiring creates and grants each one, and a local run creates it on the embedded AWS. Both tell the
+handler where it is through the variable `need.variable`, which `need.address` reads.
+"""
+
+import os
+import re
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal
+
+from bucketwire.errors import ConfigError
+
+KeyType = Literal["S", "N", "B"]
+
+
+@dataclass(frozen=True)
+class Need:
+    """Handlers of one `BucketWire` that state the same `id` share one resource."""
+
+    id: str
+
+    @property
+    def variable(self) -> str:
+        words = re.sub(r"[^A-Za-z0-9]", "_", self.id)
+        return f"BUCKETWIRE_NEED_{words}".upper()
+
+    @property
+    def address(self) -> str:
+        """What the service's API calls for: a table or job name, a queue URL, a topic ARN."""
+        if address := os.environ.get(self.variable):
+            return address
+        raise ConfigError(
+            f"{type(self).__name__} {self.id!r} has no address. List it in the handler's needs=, "
+            f"or set {self.variable}."
+        )
+
+
+@dataclass(frozen=True)
+class Table(Need):
+    """A DynamoDB table to read and write."""
+
+    _: KW_ONLY
+    partition_key: tuple[str, KeyType] = ("id", "S")
+    sort_key: tuple[str, KeyType] | None = None
+
+
+@dataclass(frozen=True)
+class Queue(Need):
+    """An SQS queue to send to. `name` fixes its name, for a listener outside the stack."""
+
+    _: KW_ONLY
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class Topic(Need):
+    """An SNS topic to publish to."""
+
+
+@dataclass(frozen=True)
+class GlueJob(Need):
+    """A Glue job to start and watch. Wiring cannot invent one: pass it in `resources=`."""

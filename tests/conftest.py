@@ -1,0 +1,35 @@
+"""Keeps every test, and every process that one starts, away from real AWS."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+for name in [name for name in os.environ if name.startswith(("AWS_", "BUCKETWIRE_"))]:
+    del os.environ[name]
+os.environ.update(
+    AWS_ACCESS_KEY_ID="testing",
+    AWS_SECRET_ACCESS_KEY="testing",
+    AWS_REGION="us-east-1",
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    CDK_DISABLE_CLI_TELEMETRY="true",
+    CDK_DISABLE_VERSION_CHECK="true",
+    JSII_SILENCE_WARNING_DEPRECATED_NODE_VERSION="1",
+    JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION="1",
+)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """Public test data, kept beside the checkout."""
+    folder = Path(__file__).resolve().parents[2] / "shared" / "samples"
+    if not folder.is_dir():
+        pytest.skip("../shared/samples is not there")
+    return folder
