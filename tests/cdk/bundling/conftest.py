@@ -1,0 +1,118 @@
+import importlib
+import platform
+import shutil
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from importlib import metadata
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+HANDLER = """
+from bucketwire import on_object
+
+@on_object(prefix="in/")
+def handle(obj): ...
+"""
+
+
+def pytest_itemcollected(item):
+    item.add_marker(pytest.mark.cdk)
+    item.add_marker(pytest.mark.xdist_group("bundling"))
+
+
+@dataclass
+class Built:
+    """A bundle as CDK staged it."""
+
+    folder: Path
+    entry_point: str
+    warnings: list[str]
+
+    @property
+    def versions(self):
+        found = metadata.distributions(path=[str(self.folder)])
+        return {one.name.lower().replace("_", "-"): one.version for one in found}
+
+    def files(self, under):
+        return {
+            file.relative_to(self.folder).as_posix()
+            for file in (self.folder / under).rglob("*")
+            if file.is_file() and file.suffix != ".pyc"
+        }
+
+    def run(self, code):
+        """What `code` prints with nothing but the bundle and the standard library."""
+        script = f"import sys; sys.path.insert(0, {str(self.folder)!r})\n{code}"
+        result = subprocess.run([sys.executable, "-ISBc", script], capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr
+        return result.stdout.strip()
+
+
+class Project:
+    """A user's folder, and a site-packages for distributions that a test makes up."""
+
+    def __init__(self, folder):
+        self.root = folder / "project"
+        self.site = folder / "site"
+        self._outputs = (folder / f"out{number}" for number in count())
+        self._names = set()
+        self.root.mkdir()
+        self.site.mkdir()
+
+    def write(self, files, under=None):
+        for name, text in files.items():
+            file = (under or self.root) / name
+            self._names.add(Path(name).parts[0].removesuffix(".py"))
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(textwrap.dedent(text).replace("<handler>", HANDLER))
+        importlib.invalidate_caches()
+
+    def install(self, name, files, *, requires=(), tag="py3-none-any", origin=None):
+        info = f"{name}-1.0.dist-info"
+        headers = "".join(f"Requires-Dist: {one}\n" for one in requires)
+        files = files | {
+            f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n{headers}",
+            f"{info}/WHEEL": f"Wheel-Version: 1.0\nTag: {tag}\n",
+            **({f"{info}/direct_url.json": origin} if origin else {}),
+        }
+        record = "".join(f"{path},{text.encode().hex()},\n" for path, text in files.items())
+        self.write(files | {f"{info}/RECORD": record}, under=self.site)
+
+    def bundle(self, handler="shop.handlers", *, context=None, **options):
+        import aws_cdk as cdk
+        from aws_cdk import aws_lambda
+
+        from bucketwire_cdk.bundling import bundle, default_runtime
+
+        if isinstance(handler, str):
+            handler = importlib.import_module(handler).handle
+        host = "X86_64" if platform.machine() in ("x86_64", "AMD64") else "ARM_64"
+        options.setdefault("architecture", getattr(aws_lambda.Architecture, host))
+        options.setdefault("runtime", default_runtime())
+        out = next(self._outputs)
+        stack = cdk.Stack(cdk.App(outdir=str(out), context=context), "Shop")
+        made = bundle(handler, scope=stack, **options)
+        made.code.bind(stack)
+        warnings = [entry.data for entry in stack.node.metadata if entry.type == "aws:cdk:warning"]
+        return Built(next(out.glob("asset.*"), None), made.entry_point, warnings)
+
+    def forget(self):
+        """Unload what was imported from here."""
+        for name in list(sys.modules):
+            if name.partition(".")[0] in self._names:
+                del sys.modules[name]
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    project = Project(tmp_path)
+    monkeypatch.syspath_prepend(project.site)
+    monkeypatch.syspath_prepend(project.root)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    yield project
+    project.forget()
+    shutil.rmtree(tmp_path)
