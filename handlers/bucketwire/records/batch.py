@@ -1,0 +1,72 @@
+"""A list of records that knows where each came from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from bucketwire.records.model import BadRecord, Block, Place
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """The records `block.records[start:stop]`, the first of which has `index` in its file."""
+
+    block: Block
+    start: int
+    stop: int
+    index: int
+
+    @property
+    def records(self) -> list[Any]:
+        return self.block.records[self.start : self.stop]
+
+    @property
+    def indexes(self) -> range:
+        return range(self.index, self.index + self.stop - self.start)
+
+    @property
+    def places(self) -> list[Place]:
+        if self.block.lines is None:
+            return list(map(Place, self.indexes))
+        return list(map(Place, self.indexes, self.block.lines()[self.start : self.stop]))
+
+
+class Batch(list[Any]):
+    """Consecutive records. `ids` and `places` run parallel to the list as it was given."""
+
+    def __init__(
+        self,
+        spans: list[Span],
+        *,
+        origin: str,
+        position: dict[str, Any] | None,
+        on_error: Callable[[BadRecord], object],
+    ) -> None:
+        super().__init__()
+        for span in spans:
+            self.extend(span.records)
+        self.position = position
+        """JSON values for `read_records(start=)` to go on after this batch. None at the end."""
+        self._spans = spans
+        self._origin = origin
+        self._on_error = on_error
+
+    @cached_property
+    def ids(self) -> list[str]:
+        """The same on every delivery of a change, and different for every record."""
+        return [f"{self._origin}:{index}" for span in self._spans for index in span.indexes]
+
+    @cached_property
+    def places(self) -> list[Place]:
+        return [place for span in self._spans for place in span.places]
+
+    def reject(self, n: int, reason: str) -> None:
+        """Treat `self[n]` as a bad record: `on_error` says what becomes of it."""
+        from bucketwire.records.json_output import json_lines
+
+        self._on_error(BadRecord(self.places[n], reason, json_lines([self[n]]).rstrip()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Copies and pickles are plain lists."""
+        return list, (list(self),)

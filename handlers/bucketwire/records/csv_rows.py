@@ -1,0 +1,136 @@
+"""The format `csv`."""
+
+import csv
+from collections.abc import Generator, Iterator
+from itertools import accumulate
+
+from bucketwire.records.csv_header import TITLE_HINT, Layout, find_layout
+from bucketwire.records.model import Anchor, Block, Flaw, not_text
+from bucketwire.records.source import Source
+from bucketwire.records.window import Window
+
+_HEAD_LINES = 100
+_HEAD_BYTES = 64 * 1024
+_WIDEST_STORED = 16 * 1024  # A position must fit, and be cheap to write, in a ledger row.
+
+
+def read_csv(source: Source, start: Anchor) -> Iterator[Block | Flaw]:
+    window = Window(source, start)
+    layout = Layout(*start.state) if start.state else _read_head(window)
+    if layout is None:
+        return
+    table = _Table(window, layout)
+    while lines := _lines(window):
+        if not (yield from table.read(lines)):
+            window.grow()
+
+
+def _lines(window: Window) -> list[bytes]:
+    lines = window.whole_lines()
+    # The csv module has one limit for the whole process. max_record_size does its job here.
+    if window.unread > csv.field_size_limit():
+        csv.field_size_limit(window.unread)
+    return lines
+
+
+def _read_head(window: Window) -> Layout | None:
+    window.fill(_HEAD_BYTES + 1)
+    while lines := _lines(window):
+        # The same lines whatever the size of the chunks, so that the layout is the same too.
+        fitting = sum(size < _HEAD_BYTES for size in accumulate(map(len, lines[:_HEAD_LINES])))
+        if fitting == len(lines) and not window.ended:
+            window.grow()
+            continue
+        head = lines[: fitting + 1]
+        if found := find_layout(head, window.settings):
+            layout, above = found
+            window.pass_lines(head[:above])
+            return layout
+        window.pass_lines(head)
+        window.fill(_HEAD_BYTES + 1)
+    return None
+
+
+class _Table:
+    def __init__(self, window: Window, layout: Layout) -> None:
+        self._window = window
+        self._layout = layout
+        self._nameless = [n for n, name in enumerate(layout.names) if not name]
+        self._storable = sum(map(len, layout.names)) + 4 * len(layout.names) < _WIDEST_STORED
+
+    def read(self, lines: list[bytes]) -> Generator[Block | Flaw, None, int]:
+        """Reads the rows that end within `lines`, and returns how many lines they took."""
+        window, done = self._window, 0
+        while done < len(lines):
+            anchor = self._anchor()
+            records, starts, used, trouble = self._good_rows(lines, done)
+            window.pass_lines(lines[done : done + used])
+            done += used
+            if records:
+                yield Block(records, anchor, starts.copy)
+            if trouble is None:
+                break
+            reason, spoilt = trouble
+            raw = b"".join(lines[done : done + spoilt]).rstrip(b"\r\n")
+            window.check_size(len(raw), window.line)
+            yield Flaw(self._anchor(), window.line, reason, raw)
+            window.pass_lines(lines[done : done + spoilt])
+            done += spoilt
+        return done
+
+    def _anchor(self) -> Anchor | None:
+        return self._window.anchor(list(self._layout)) if self._storable else None
+
+    def _good_rows(
+        self, lines: list[bytes], first: int
+    ) -> tuple[list[dict[str, str]], list[int], int, tuple[str, int] | None]:
+        """Records up to a bad row, their lines, the lines used, and that row's fault and lines."""
+        window = self._window
+        delimiter, padded, names = self._layout
+        reader = csv.reader(
+            map(bytes.decode, map(lines.__getitem__, range(first, len(lines)))),
+            delimiter=delimiter,
+            skipinitialspace=padded,
+            strict=True,
+        )
+        width, top = len(names), window.line
+        careful = self._nameless or window.unread > window.settings.max_record_size
+        records: list[dict[str, str]] = []
+        starts: list[int] = []
+        used, trouble = 0, None
+        try:
+            for row in reader:
+                if len(row) == width and row[0].strip() and not careful:
+                    records.append(dict(zip(names, row)))  # noqa: B905 (a keyword costs 10%)
+                    starts.append(top + used)
+                elif "".join(row).strip():
+                    raw = b"".join(lines[first + used : first + reader.line_num])
+                    window.check_size(len(raw.rstrip(b"\r\n")), top + used)
+                    if reason := self._misfit(row):
+                        trouble = reason, reader.line_num - used
+                        break
+                    records.append({k: v for k, v in zip(names, row, strict=False) if k})
+                    starts.append(top + used)
+                used = reader.line_num
+        except UnicodeDecodeError as error:
+            trouble = not_text(error), reader.line_num - used + 1
+        except csv.Error as error:
+            # Only the row's first line is given up: a stray quote swallows good rows after it.
+            if "end of data" not in str(error):
+                trouble = 'text follows a closing quote. Write a quote inside quotes as "".', 1
+            elif window.ended:
+                trouble = 'a quote is never closed. Write a quote inside quotes as "".', 1
+        return records, starts, used, trouble
+
+    def _misfit(self, row: list[str]) -> str | None:
+        delimiter, _, names = self._layout
+        has = "the header has" if self._window.settings.header else "the columns number"
+        counts = f"{len(row)} field{'s' * (len(row) != 1)}, but {has} {len(names)}."
+        if len(row) < len(names):
+            return f"{counts} Give every row all its fields, and quote values that span lines."
+        if "".join(row[len(names) :]).strip():
+            return f"{counts} Quote values that hold {delimiter!r}. {TITLE_HINT}"
+        for n in self._nameless:
+            if row[n].strip():
+                return f"column {n + 1} has a value but no name. Name it. {TITLE_HINT}"
+        return None

@@ -1,0 +1,245 @@
+"""Takes JSON values off a stream.
+
+msgspec decodes many values in one call, but must be handed whole ones. So the scanner guesses
+where the last whole value in the window ends. A wrong guess cannot decode, and then the
+standard library's parser finds the exact end of one value at a time.
+"""
+
+import gc
+import json
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from bucketwire.records.model import Block, Flaw, Unreadable, not_text, too_deep
+from bucketwire.records.window import Window
+
+_SPACE = re.compile(rb"[ \t\r\n]*")
+_GAP = re.compile(r"[ \t\r\n,]*")
+_OPENING = re.compile(rb'\{\s*"[^"]{0,64}"')
+# What may follow a bare value. `2024-12-25` and `404 not found` do not begin with records.
+_AFTER_SCALAR = re.compile(rb'[ \t]*(?:\Z|[\r\n{\["])|[ \t]+(?:-?\d|(?:true|false|null)\b)')
+_NEXT_LINE = re.compile(rb"[\r\n](?=[^\s}\]])")
+_NEXT_OBJECT = re.compile(rb'\}[ \t]*(?=\{")')
+_MARGIN = 16  # A verdict this near to the window's end may only be due to the cut.
+
+_measure = json.JSONDecoder(parse_int=len, parse_float=len).raw_decode
+
+
+class BadSyntax(Unreadable):
+    def __init__(self, reason: str, line: int, at: int) -> None:
+        super().__init__(reason, line)
+        self.at = at
+        """Bytes from the start of the value."""
+
+
+class Scanner:
+    def __init__(self, window: Window) -> None:
+        self.window = window
+        self._limit = window.settings.max_depth
+        self._decoder = msgspec.json.Decoder(
+            float_hook=Decimal if window.settings.decimals else None
+        )
+        self._text = b"", ""
+        self._unguessable = b""
+
+    def peek(self) -> bytes:
+        """Passes white space, and gives the next byte: none at the end."""
+        window = self.window
+        while True:
+            if space := _SPACE.match(window.data, window.pos):
+                self.take(space.end() - window.pos)
+            if window.unread or window.ended:
+                return window.data[window.pos : window.pos + 1]
+            window.fill()
+
+    def take(self, size: int) -> bytes:
+        window = self.window
+        taken = window.data[window.pos : window.pos + size]
+        window.pos += size
+        # Faster than count(), which does not use memchr.
+        window.line += size - len(taken.replace(b"\n", b""))
+        return taken
+
+    def unexpected(self, expected: str) -> Unreadable:
+        window = self.window
+        window.fill(_MARGIN)
+        found = window.data[window.pos : window.pos + _MARGIN]
+        if found[:1] >= b"\xf8":
+            return Unreadable(_complaint(found, ""), window.line)
+        shown = repr(found.decode(errors="replace")) if found else "the end of the file"
+        return Unreadable(f"found {shown}, but expected {expected}.", window.line)
+
+    def many(self, state: Any, *, in_array: bool) -> Block | None:
+        """The values up to a guessed end, if the guess is right and all is well with them."""
+        window = self.window
+        if window.data is self._unguessable:
+            return None
+        window.fill()
+        end = min(len(window.data), window.pos + window.settings.max_record_size)
+        for cut in _guesses(window, end, in_array):
+            raw = memoryview(window.data)[window.pos : cut]
+            try:
+                if in_array:
+                    records = self._decoder.decode(b"".join((b"[", raw, b"]")))
+                else:
+                    records = self._decoder.decode_lines(raw)
+            except (msgspec.DecodeError, ValueError, ArithmeticError, RecursionError):
+                continue
+            if not records or _nests_deeper(records, self._limit):
+                break
+            if in_array or {dict, list}.issuperset(map(type, records)):
+                anchor = window.anchor(state)
+                return Block(records, anchor, partial(_lines, self.take(len(raw)), anchor.line))
+        self._unguessable = window.data
+        return None
+
+    def one(self, state: Any, *, in_array: bool) -> Block | Flaw:
+        """The next value. Outside an array, reading can go on even after bad syntax."""
+        window = self.window
+        anchor = window.anchor(state)
+        try:
+            size = self.size()
+            bare = not in_array and window.data[window.pos] not in b"{["
+            if bare and not _AFTER_SCALAR.match(window.data, window.pos + size):
+                raise BadSyntax("not JSON: text follows a value. Check format=.", window.line, size)
+        except BadSyntax as error:
+            if in_array:
+                raise
+            raw = self.take(self._size_of_wreck(error.at)).rstrip()
+            late = error.line and error.line < anchor.line + raw.count(b"\n") + 1
+            where = (
+                f" The fault is on line {error.line}." if late and error.line != anchor.line else ""
+            )
+            return Flaw(anchor, anchor.line, _complaint(raw, f"{error}{where}"), raw)
+        raw = self.take(size)
+        try:
+            return Block([self.decode(raw, anchor.line)], anchor, lambda: [anchor.line])
+        except (msgspec.DecodeError, ValueError, ArithmeticError) as error:
+            return Flaw(anchor, anchor.line, _complaint(raw, _bad_value(error)), raw)
+
+    def decode(self, raw: bytes, line: int) -> Any:
+        try:
+            value = self._decoder.decode(raw)
+        except RecursionError:
+            raise too_deep(self._limit, line) from None
+        if _nests_deeper([value], self._limit):
+            raise too_deep(self._limit, line)
+        return value
+
+    def size(self) -> int:
+        """The length of the value that comes next."""
+        window = self.window
+        while True:
+            if self._text[0] is not window.data:
+                # In Latin-1 a character is a byte, so offsets carry over.
+                self._text = window.data, window.data.decode("latin-1")
+            sure = len(window.data) + 1 if window.ended else len(window.data) - _MARGIN
+            try:
+                end: int = _measure(self._text[1], window.pos)[1]
+            except RecursionError:
+                raise too_deep(self._limit, window.line) from None
+            except json.JSONDecodeError as error:
+                cut_off = error.msg.startswith("Unterminated") or error.pos == len(window.data)
+                if window.ended or (error.pos < sure and not cut_off):
+                    raise self._bad_syntax(error, cut_off) from None
+            else:
+                if end < sure:
+                    window.check_size(end - window.pos, window.line)
+                    return end - window.pos
+            window.grow()
+
+    def _bad_syntax(self, error: json.JSONDecodeError, cut_off: bool) -> BadSyntax:
+        window = self.window
+        near = window.data[error.pos : error.pos + _MARGIN].splitlines()
+        if cut_off:
+            reason = "the JSON is truncated: the file ends inside a value. Upload it again."
+        elif not near[0]:
+            reason = "not JSON: the line ends inside a string. Close it, or write the break as \\n."
+        else:
+            what = error.msg.removesuffix(" at")
+            shown = near[0].decode(errors="replace")
+            reason = (
+                f"not JSON: {what[0].lower()}{what[1:]} at {shown!r}. Mend it, or check format=."
+            )
+        line = window.line + window.data.count(b"\n", window.pos, error.pos)
+        return BadSyntax(reason, line, error.pos - window.pos)
+
+    def _size_of_wreck(self, fault: int) -> int:
+        """A broken value runs to the next unindented line or, in Firehose's form, object."""
+        window = self.window
+        while True:
+            line = _NEXT_LINE.search(window.data, window.pos)
+            end = line.end() if line else len(window.data)
+            found = _NEXT_OBJECT.search(window.data, window.pos + fault, end) or line
+            if found or window.ended:
+                size = (found.end() if found else end) - window.pos
+                window.check_size(size - 2, window.line)
+                return size
+            window.grow()
+
+
+def _guesses(window: Window, end: int, in_array: bool) -> Iterator[int]:
+    data, pos = window.data, window.pos
+    if window.ended and end == len(data) and not in_array:
+        yield end
+    for start in _starts(data, pos, end, in_array):
+        if start > pos:
+            yield data.rfind(b",", pos, start) if in_array else start
+
+
+def _starts(data: bytes, pos: int, end: int, in_array: bool) -> Iterator[int]:
+    """Likely starts of the window's last value, cheapest first."""
+    late = (pos + end) // 2
+    if not in_array:
+        yield data.rfind(b"\n{", late, end) + 1
+    if opening := _OPENING.match(data, pos):
+        yield data.rfind(opening[0], late, end)
+    brackets = {b"{": b"{}", b"[": b"[]"}.get(data[pos : pos + 1])
+    if brackets is None:
+        yield end if in_array else pos
+        return
+    opener, closer = brackets
+    depth = data.count(opener, pos, end) - data.count(closer, pos, end)
+    while (start := data.rfind(opener, late, end)) >= 0:
+        depth += data.count(closer, start, end) - 1
+        if depth == 0:
+            yield start
+            return
+        end = start
+
+
+def _lines(raw: bytes, line: int) -> list[int]:
+    """The line of each value in `raw`, which is known to decode."""
+    text, lines, counted, end = raw.decode("latin-1"), [], 0, 0
+    while (gap := _GAP.match(text, end)) and (start := gap.end()) < len(text):
+        line += text.count("\n", counted, start)
+        lines.append(line)
+        counted, end = start, _measure(text, start)[1]
+    return lines
+
+
+def _nests_deeper(values: list[Any], limit: int) -> bool:
+    # The collector's own traversal gives the members of dicts and lists with no loop in Python.
+    for _ in range(limit):
+        if not (values := gc.get_referents(*values)):
+            return False
+    return any(isinstance(value, dict | list) for value in values)
+
+
+def _bad_value(error: Exception) -> str:
+    if isinstance(error, msgspec.ValidationError | ArithmeticError):
+        return "a number is out of range. Write it as a string, or try decimals=True."
+    return "not JSON: it holds NaN, Infinity or half a surrogate pair. Write null or a string."
+
+
+def _complaint(raw: bytes, otherwise: str) -> str:
+    try:
+        raw.decode()
+    except UnicodeDecodeError as error:
+        return not_text(error)
+    return otherwise
