@@ -22,6 +22,8 @@ os.environ.update(
     JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION="1",
 )
 
+pytest_plugins = ["bucketwire.testing.plugin"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -1,1 +1,68 @@
-"""React to S3 uploads."""
+"""Write the function for one S3 object, and leave its delivery to bucketwire."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from bucketwire.errors import (
+    BucketwireError,
+    ConfigError,
+    DecodeError,
+    Defer,
+    DeliveryError,
+    EventError,
+    KeyNotAllowed,
+    ObjectChanged,
+    Reject,
+)
+from bucketwire.events.model import Kind, ObjectEvent
+from bucketwire.events.parse import parse_event
+from bucketwire.handlers.objects import Handler, on_batch, on_object
+from bucketwire.keys import Keys
+from bucketwire.objects.s3object import S3Object
+from bucketwire.outcome import Outcome
+
+if TYPE_CHECKING:
+    from bucketwire.handlers.records import on_records
+    from bucketwire.ledger.notes import Notes
+    from bucketwire.objects.bucket import Bucket
+    from bucketwire.records import read_records
+
+# Imported on first use, so that a handler's cold start pays only for what it names.
+_LAZY = {
+    "Bucket": "objects.bucket",
+    "Notes": "ledger.notes",
+    "on_records": "handlers.records",
+    "read_records": "records",
+}
+
+__all__ = [
+    "Bucket",
+    "BucketwireError",
+    "ConfigError",
+    "DecodeError",
+    "Defer",
+    "DeliveryError",
+    "EventError",
+    "Handler",
+    "KeyNotAllowed",
+    "Keys",
+    "Kind",
+    "Notes",
+    "ObjectChanged",
+    "ObjectEvent",
+    "Outcome",
+    "Reject",
+    "S3Object",
+    "on_batch",
+    "on_object",
+    "on_records",
+    "parse_event",
+    "read_records",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'bucketwire' has no attribute {name!r}")
+        return getattr(import_module(f"bucketwire.{_LAZY[name]}"), name)

@@ -7,8 +7,9 @@ handler where it is through the variable `need.variable`, which `need.address` r
 import os
 import re
 from dataclasses import KW_ONLY, dataclass
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
+from bucketwire import aws
 from bucketwire.errors import ConfigError
 
 KeyType = Literal["S", "N", "B"]
@@ -18,7 +19,13 @@ KeyType = Literal["S", "N", "B"]
 class Need:
     """Handlers of one `BucketWire` that state the same `id` share one resource."""
 
+    service: ClassVar[str]
     id: str
+
+    @property
+    def client(self) -> Any:
+        """The service's low-level client, shared between threads."""
+        return aws.client(self.service)
 
     @property
     def variable(self) -> str:
@@ -40,6 +47,7 @@ class Need:
 class Table(Need):
     """A DynamoDB table to read and write."""
 
+    service = "dynamodb"
     _: KW_ONLY
     partition_key: tuple[str, KeyType] = ("id", "S")
     sort_key: tuple[str, KeyType] | None = None
@@ -49,6 +57,7 @@ class Table(Need):
 class Queue(Need):
     """An SQS queue to send to. `name` fixes its name, for a listener outside the stack."""
 
+    service = "sqs"
     _: KW_ONLY
     name: str | None = None
 
@@ -57,7 +66,11 @@ class Queue(Need):
 class Topic(Need):
     """An SNS topic to publish to."""
 
+    service = "sns"
+
 
 @dataclass(frozen=True)
 class GlueJob(Need):
     """A Glue job to start and watch. Wiring cannot invent one: pass it in `resources=`."""
+
+    service = "glue"

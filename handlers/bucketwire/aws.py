@@ -1,0 +1,54 @@
+"""Shared AWS clients, made on first use from the standard configuration."""
+
+import os
+import threading
+from functools import lru_cache
+from typing import Any
+
+# A change to any of these means another account or endpoint, and so another session.
+_SETTINGS = ("AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION", "AWS_PROFILE", "AWS_ACCESS_KEY_ID")
+_creating = threading.Lock()
+
+
+def client(service: str) -> Any:
+    """A botocore client: importing boto3 on top of it would only slow the cold start."""
+    settings = tuple(map(os.environ.get, _SETTINGS))
+    with _creating:
+        return _client(service, settings)
+
+
+def forget_clients() -> None:
+    """For a mock of AWS, which only reaches the clients made after it was imported."""
+    _client.cache_clear()
+    _session.cache_clear()
+
+
+def client_config(service: str) -> Any:
+    from botocore.config import Config
+
+    return Config(
+        retries={"mode": "standard", "total_max_attempts": 4},
+        connect_timeout=5,
+        # A ledger call that hangs must be retried well inside the lease; SQS long-polls for 20 s.
+        read_timeout=10 if service == "dynamodb" else 30,
+        max_pool_connections=256,
+        tcp_keepalive=True,
+    )
+
+
+def error_code(error: BaseException) -> str | None:
+    """The code of an AWS error reply. HeadObject's is only the status number."""
+    response = getattr(error, "response", None)
+    return response.get("Error", {}).get("Code") if isinstance(response, dict) else None
+
+
+@lru_cache(maxsize=32)
+def _client(service: str, settings: tuple[str | None, ...]) -> Any:
+    return _session(settings).create_client(service, config=client_config(service))
+
+
+@lru_cache(maxsize=1)
+def _session(settings: tuple[str | None, ...]) -> Any:
+    import botocore.session
+
+    return botocore.session.get_session()

@@ -1,0 +1,81 @@
+"""Takes the lease on a task's row, or finds out why not."""
+
+import math
+from dataclasses import dataclass
+
+from bucketwire.delivery.run import Deadline
+from bucketwire.delivery.services import Services
+from bucketwire.delivery.work import Consumer, Task
+from bucketwire.ledger import rules
+from bucketwire.ledger.row import Row
+from bucketwire.ledger.store import Conflict
+from bucketwire.outcome import Outcome
+
+_RACES = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    task: Task
+    verdict: rules.Run | rules.GiveUp | rules.Skip
+    lease_left: float = 0  # On the other run's lease, when the key is busy.
+
+
+class RunAlone(Exception):
+    """This is a last attempt, so no neighbour's crash or failure may use it up."""
+
+
+def claim(
+    task: Task, handler: Consumer, services: Services, deadline: Deadline, *, alone: bool
+) -> Claim:
+    """A new change takes one call. Any other reads the row, decides, and swaps it."""
+    assert task.change is not None
+    ledger, event_time = services.ledger, task.change.time
+    if task.needs_look_up:
+        seen = ledger.get(task.row_id)
+    else:
+        terms = _terms(task, handler, services, deadline)
+        first = rules.first_claim(task.change, terms)
+        try:
+            ledger.put_if_newer(first, terms.now, event_time)
+        except Conflict as conflict:
+            seen = conflict.row
+        else:
+            return Claim(task, rules.Run(first))
+
+    for _ in range(_RACES):
+        row = seen and seen.unless_expired(services.clock())
+        # S3 is asked after the row was read, so a swap never puts an older state over a newer.
+        unsure = task.needs_look_up or (row and not rules.sequencer_decides(row, event_time))
+        current = handler.look_up(task, row, services) if unsure else task
+        assert current.change is not None
+        terms = _terms(task, handler, services, deadline)
+        verdict = rules.decide(row, current.change, terms)
+        if verdict.row is None:
+            return Claim(current, verdict, row.lease_until - terms.now if row else 0)
+        if not alone and isinstance(verdict, rules.Run) and _is_last(verdict.row, handler):
+            raise RunAlone
+        try:
+            ledger.replace(verdict.row, seen)
+        except Conflict as conflict:
+            seen = conflict.row
+        else:
+            return Claim(current, verdict)
+    return Claim(task, rules.Skip(Outcome.BUSY))
+
+
+def _is_last(row: Row, handler: Consumer) -> bool:
+    return row.attempts >= max(handler.max_attempts, 2)
+
+
+def _terms(task: Task, handler: Consumer, services: Services, deadline: Deadline) -> rules.Terms:
+    now = services.clock()
+    return rules.Terms(
+        row_id=task.row_id,
+        owner=services.new_owner(),
+        now=now,
+        lease_until=now + deadline.lease(),
+        expiration=int(now + handler.retention_days * 86400),
+        # With nowhere to send a letter, giving up is left to the queue's own redrive policy.
+        max_attempts=handler.max_attempts if services.dead_letters else math.inf,
+    )

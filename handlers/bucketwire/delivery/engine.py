@@ -1,0 +1,135 @@
+"""Claim, run, settle. Lambda, the worker and local runs all deliver through this."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from bucketwire.delivery.claim import RunAlone, claim
+from bucketwire.delivery.run import RESERVE, Deadline, Run
+from bucketwire.delivery.services import Services
+from bucketwire.delivery.settle import back_off, bury, dead_letter, explain, settle
+from bucketwire.delivery.work import Consumer, Dropped, Result, Task
+from bucketwire.errors import ConfigError, Defer, Reject
+from bucketwire.ledger import rules
+from bucketwire.outcome import Outcome
+
+_NO_TIME = "No time is left in this invocation."
+
+
+class Engine:
+    """Delivers tasks to one handler until one deadline. Threads may share it."""
+
+    def __init__(
+        self,
+        handler: Consumer,
+        services: Services,
+        report: Callable[[Result], None],
+        deadline: Deadline | None = None,
+    ) -> None:
+        self.handler = handler
+        self.services = services
+        self.report = report
+        self.deadline = deadline or Deadline()
+        self._running: set[Run] = set()
+        self._slowest = 0.0
+
+    def deliver(
+        self, tasks: Sequence[Task], *, alone: bool, receives: int = 1
+    ) -> list[Result | None]:
+        """Run tasks for different keys in one call of the function, and give a result for each.
+
+        Unless `alone`, a task that is on its last attempt is not started and gives None: pass it
+        to `deliver_alone`.
+        """
+        started = self.services.clock()
+        begun = [self._begin(task, alone, receives) for task in tasks]
+        runs = [run for run in begun if isinstance(run, Run)]
+        try:
+            ended = self._execute(runs) if runs else {}
+        finally:
+            self._running.difference_update(runs)
+        seconds = self.services.clock() - started
+        if runs:
+            self._slowest = max(self._slowest, seconds)
+
+        results: list[Result | None] = []
+        for item in begun:
+            if isinstance(item, Run):
+                item = replace(
+                    ended[item], row=item.row, seconds=seconds, bytes_read=item.bytes_read
+                )
+            elif item is not None:
+                item = replace(item, seconds=seconds)
+            if item is not None:
+                self.report(item)
+            results.append(item)
+        return results
+
+    def deliver_alone(self, task: Task, receives: int = 1) -> Result:
+        (result,) = self.deliver([task], alone=True, receives=receives)
+        assert result is not None
+        return result
+
+    def reject(self, task: Task, error: Exception) -> Result:
+        """Dead-letter a message that holds no event for the handler."""
+        rejected = Result(task, Outcome.REJECTED, explain(error), error=error)
+        result = dead_letter(rejected, self.handler, self.services)
+        self.report(result)
+        return result
+
+    def renew_leases(self) -> None:
+        """For drivers without a deadline. A lease that cannot be renewed runs out."""
+        for run in list(self._running):
+            with suppress(Exception):
+                run.renew()
+
+    def _begin(self, task: Task, alone: bool, receives: int) -> Run | Result | None:
+        if task.change is None:
+            return Result(task, Outcome.IGNORED, task.note)
+        if not self._has_time():
+            return Result(task, Outcome.DEFERRED, _NO_TIME, retry_in=1)
+        try:
+            claimed = claim(task, self.handler, self.services, self.deadline, alone=alone)
+        except RunAlone:
+            return None
+        except Dropped as dropped:
+            result = Result(task, dropped.outcome, str(dropped))
+            return (
+                dead_letter(result, self.handler, self.services) if dropped.dead_letter else result
+            )
+        except ConfigError:
+            raise
+        except Exception as error:
+            return Result(task, Outcome.FAILED, explain(error), back_off(receives), error=error)
+
+        verdict = claimed.verdict
+        if isinstance(verdict, rules.Skip):
+            # The other run usually ends long before its lease does.
+            wait = min(back_off(receives), max(claimed.lease_left, 0) + 1)
+            return Result(
+                task, verdict.outcome, retry_in=wait if verdict.outcome is Outcome.BUSY else None
+            )
+        run = Run(claimed.task, verdict.row, self.services, self.deadline)
+        if isinstance(verdict, rules.GiveUp):
+            return bury(run, Result(task, Outcome.FAILED, verdict.reason), self.handler)
+        self._running.add(run)
+        return run
+
+    def _execute(self, runs: Sequence[Run]) -> dict[Run, Result]:
+        try:
+            errors = self.handler.execute(runs)
+        except Exception as error:
+            if len(runs) > 1 and isinstance(error, Reject | Dropped):
+                # One object is at fault, and only running each by itself shows which.
+                return {run: self._execute_in_time(run) for run in runs}
+            errors = dict.fromkeys(runs, error)
+        return {run: settle(run, errors.get(run), self.handler) for run in runs}
+
+    def _execute_in_time(self, run: Run) -> Result:
+        if self._has_time():
+            return self._execute([run])[run]
+        return settle(run, Defer(_NO_TIME, seconds=1), self.handler)
+
+    def _has_time(self) -> bool:
+        """A run cut off by the deadline uses an attempt, so leave room for a slow one."""
+        return self.deadline.seconds_left() > RESERVE + 1.5 * self._slowest

@@ -1,0 +1,84 @@
+"""One attempt at one task, and the lease that it holds."""
+
+import json
+import math
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from bucketwire.delivery.services import Services
+from bucketwire.delivery.work import Task
+from bucketwire.ledger.row import Row, State
+from bucketwire.ledger.store import Conflict
+
+# Seconds kept back from the deadline, to record results and reply.
+RESERVE = 1.0
+# Seconds that a lease outlasts the deadline, for clocks that differ.
+LEASE_MARGIN = 10.0
+
+
+@dataclass(frozen=True, slots=True)
+class Deadline:
+    """How long the driver can go on, and how long to lease for when that has no end."""
+
+    seconds_left: Callable[[], float] = lambda: math.inf
+    lease_seconds: float = 900
+
+    def lease(self) -> float:
+        left = self.seconds_left()
+        return self.lease_seconds if math.isinf(left) else left + LEASE_MARGIN
+
+
+class Run:
+    def __init__(self, task: Task, row: Row, services: Services, deadline: Deadline) -> None:
+        self.task = task
+        self.row = row
+        self.services = services
+        self.bytes_read = 0
+        # Whether part of the object has reached the function, in this attempt or an earlier one.
+        self.emitted = row.checkpoint is not None
+        self._deadline = deadline
+        self._writing = threading.Lock()
+        self._lost: Conflict | None = None
+
+    @property
+    def event_id(self) -> str:
+        return self.row.event_id
+
+    @property
+    def checkpoint(self) -> Any:
+        return None if self.row.checkpoint is None else json.loads(self.row.checkpoint)
+
+    def time_left(self) -> float:
+        """Seconds to work in. Raise `Defer` before they run out."""
+        return self._deadline.seconds_left() - RESERVE
+
+    def save(self, checkpoint: Any) -> None:
+        """Record progress, which makes this the first attempt again."""
+        self.emitted = True
+        self._write(checkpoint=json.dumps(checkpoint, separators=(",", ":")), attempts=1)
+
+    def renew(self) -> None:
+        self._write(lease_until=self.services.clock() + self._deadline.lease_seconds)
+
+    def end(self, state: State, **fields: Any) -> None:
+        self._write(state=state, lease_until=0, **fields)
+
+    def _write(self, **fields: Any) -> None:
+        """Raises `Conflict` once another run has taken the row."""
+        with self._writing:
+            if self._lost:
+                raise self._lost
+            if self.row.state is not State.RUNNING:
+                return  # A renewal that lost its race with the end.
+            seen = self.row
+            # Kept even if the call fails, as it may have landed: the next write must outrank it.
+            self.row = replace(
+                seen, revision=seen.revision + 1, updated=self.services.clock(), **fields
+            )
+            try:
+                self.services.ledger.replace(self.row, seen)
+            except Conflict as conflict:
+                self._lost = conflict
+                raise

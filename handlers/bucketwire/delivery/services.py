@@ -1,0 +1,40 @@
+"""Everything outside the process that delivery touches, the clock included."""
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+from bucketwire import aws
+from bucketwire.delivery.letters import send_letter
+from bucketwire.ledger.configured import configured_ledger
+from bucketwire.ledger.store import Ledger
+
+
+def _random_owner() -> str:
+    return os.urandom(12).hex()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Services:
+    ledger: Ledger
+    s3: Callable[[], Any]  # Gives the client when first needed: duplicates never pay for one.
+    output_s3: Callable[[], Any] | None = None  # If output takes other credentials than reads.
+    dead_letters: Callable[[str], None] | None = None
+    bucket: str | None = None
+    output_bucket: str | None = None
+    clock: Callable[[], float] = time.time
+    new_owner: Callable[[], str] = _random_owner
+
+    @classmethod
+    def from_environment(cls, ledger: Ledger | None = None) -> "Services":
+        queue_url = os.environ.get("BUCKETWIRE_DEAD_LETTER_QUEUE_URL")
+        return cls(
+            ledger=ledger or configured_ledger(),
+            s3=cache(partial(aws.client, "s3")),
+            dead_letters=partial(send_letter, queue_url) if queue_url else None,
+            bucket=os.environ.get("BUCKETWIRE_BUCKET") or None,
+            output_bucket=os.environ.get("BUCKETWIRE_OUTPUT_BUCKET") or None,
+        )

@@ -1,0 +1,135 @@
+"""One Powertools log line per result, and metrics in CloudWatch's embedded format."""
+
+import json
+import logging
+import os
+import sys
+import threading
+import time
+from collections import Counter
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from bucketwire.delivery.work import Result, Task
+from bucketwire.events.envelopes import BACKFILL
+from bucketwire.events.model import ObjectEvent
+from bucketwire.outcome import Outcome
+
+if TYPE_CHECKING:
+    from aws_lambda_powertools import Logger
+
+NAMESPACE = "bucketwire"
+# The format takes 100 values for a metric, and Powertools prints by itself at the hundredth.
+_VALUES_PER_LINE = 99
+
+
+class Telemetry:
+    """Shares no state with the user's own `Logger` and `Metrics`."""
+
+    def __init__(
+        self, handler: str, request_id: str | None = None, *, stream: str = "stdout"
+    ) -> None:
+        self._handler = handler
+        self._request_id = request_id
+        self._stream = stream
+        self._lock = threading.Lock()
+        self._counts: Counter[str] = Counter()
+        self._lags: list[float] = []
+
+    def record(self, result: Result) -> None:
+        self._log(result)
+        with self._lock:
+            self._counts[result.outcome.value] += 1
+            self._counts["bytes"] += result.bytes_read
+            self._counts["dead_letters"] += result.dead_lettered
+            if result.outcome is Outcome.PROCESSED and (began := _live_since(result.task)):
+                self._lags.append(max(round((time.time() - began) * 1000), 0))
+
+    def flush(self) -> None:
+        with self._lock:
+            counts, lags = +self._counts, self._lags
+            self._counts, self._lags = Counter(), []
+        while counts or lags:
+            self._emit(counts, lags[-_VALUES_PER_LINE:])
+            counts.clear()
+            del lags[-_VALUES_PER_LINE:]
+
+    def _log(self, result: Result) -> None:
+        event, row = result.task.event, result.row
+        is_object = isinstance(event, ObjectEvent)
+        fields = {
+            "handler": self._handler,
+            "bucket": event.bucket if is_object else None,
+            "key": event.key if is_object else None,
+            "outcome": result.outcome.value,
+            "reason": result.reason,
+            "dead_letter": result.dead_lettered or None,
+            "attempt": row and row.attempts,
+            "event_id": row and row.event_id,
+            "duration_ms": round(result.seconds * 1000, 1),
+            "request_id": self._request_id,
+        }
+        log = logger(self._stream)
+        bad = result.dead_lettered or result.outcome in (Outcome.FAILED, Outcome.REJECTED)
+        error = result.error if result.outcome is Outcome.FAILED else None
+        (log.error if bad else log.info)(
+            "%s %s",
+            result.outcome.value,
+            result.task.label,
+            extra=fields,
+            exc_info=error,
+        )
+
+    def _emit(self, counts: Counter[str], lags: list[float]) -> None:
+        from aws_lambda_powertools.metrics.functions import is_metrics_disabled
+        from aws_lambda_powertools.metrics.provider.cloudwatch_emf.cloudwatch import (
+            AmazonCloudWatchEMFProvider,
+        )
+
+        if is_metrics_disabled():
+            return
+        service = os.environ.get("AWS_LAMBDA_FUNCTION_NAME", NAMESPACE)
+        metrics = AmazonCloudWatchEMFProvider(namespace=NAMESPACE, service=service)
+        metrics.add_dimension("handler", self._handler)
+        for name, count in counts.items():
+            metrics.add_metric(name, "Bytes" if name == "bytes" else "Count", count)
+        for lag in lags:
+            metrics.add_metric("lag", "Milliseconds", lag)
+        line = json.dumps(metrics.serialize_metric_set(), separators=(",", ":"))
+        getattr(sys, self._stream).write(f"{line}\n")
+
+
+def _live_since(task: Task) -> float | None:
+    """None for a backfill, whose lag would be the object's age, and for a redrive."""
+    backfill = isinstance(task.raw, dict) and task.raw.get("bucketwire") == BACKFILL
+    return None if backfill or not task.change or task.change.redriven_at else task.change.time
+
+
+class _StandardStream(logging.Handler):
+    """Writes to whatever `sys.stdout` or `sys.stderr` is at the time."""
+
+    def __init__(self, stream: str) -> None:
+        super().__init__()
+        self._stream = stream
+
+    def emit(self, record: logging.LogRecord) -> None:
+        stream: Any = getattr(sys, self._stream)
+        stream.write(f"{self.format(record)}\n")
+        stream.flush()
+
+
+_creating = threading.Lock()
+
+
+def logger(stream: str = "stdout") -> "Logger":
+    with _creating:
+        return _logger(stream)
+
+
+@cache
+def _logger(stream: str) -> "Logger":
+    from aws_lambda_powertools import Logger
+
+    # Powertools keeps one logger per service name, so the second stream needs a name of its own.
+    service = NAMESPACE if stream == "stdout" else f"{NAMESPACE}-{stream}"
+    return Logger(service=service, logger_handler=_StandardStream(stream))

@@ -1,0 +1,76 @@
+"""What passes between a driver, the engine and a handler."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+from bucketwire.ledger.row import Change, Row
+from bucketwire.outcome import Outcome
+
+if TYPE_CHECKING:
+    from bucketwire.delivery.run import Run
+    from bucketwire.delivery.services import Services
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """What a route hands over, and takes back, as a whole."""
+
+    id: str
+    body: Any
+    group: str | None = None  # Set on FIFO queues.
+    receives: int = 1
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Task:
+    """One event for one handler."""
+
+    label: str  # Names it to people: `s3://bucket/key` for an object. Equal labels run in turn.
+    raw: Any  # What a dead letter keeps. The handler must be able to take it as a message.
+    event: Any = None
+    row_id: str = ""
+    change: Change | None = None  # None if the handler does not want it; `note` says why.
+    note: str | None = None
+    needs_look_up: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    task: Task
+    outcome: Outcome
+    reason: str | None = None
+    retry_in: float | None = None  # Seconds until it should come again. None if it is settled.
+    dead_lettered: bool = False
+    error: BaseException | None = None
+    row: Row | None = None  # Set if this delivery claimed the row.
+    seconds: float = 0
+    bytes_read: int = 0
+
+
+class Dropped(Exception):
+    """A handler's word that a task cannot be run any more, and needs no retry."""
+
+    def __init__(self, outcome: Outcome, reason: str, *, dead_letter: bool = False) -> None:
+        super().__init__(reason)
+        self.outcome = outcome
+        self.dead_letter = dead_letter
+
+
+class Consumer(Protocol):
+    """The engine's view of a handler."""
+
+    name: str
+    threads: int
+    batch_size: int
+    max_attempts: int
+    retention_days: float
+
+    def to_tasks(self, message: Message) -> list[Task]:
+        """Raises `EventError` for a message that this handler can never take."""
+
+    def look_up(self, task: Task, row: Row | None, services: "Services") -> Task:
+        """The task with the key's current state in it. Raises `Dropped` if it is out of date."""
+
+    def execute(self, runs: "Sequence[Run]") -> "Mapping[Run, Exception]":
+        """Call the user's function. Raise to fail every run, or return those that failed."""

@@ -1,0 +1,1 @@
+"""The kinds of handler, and the decorators that make them."""

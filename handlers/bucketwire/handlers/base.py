@@ -1,0 +1,138 @@
+"""What every handler declares, whatever starts it."""
+
+import os
+import re
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
+from types import FrameType
+from typing import Any, TypedDict
+
+from bucketwire.delivery.invocation import invoke
+from bucketwire.delivery.run import Run
+from bucketwire.delivery.services import Services
+from bucketwire.delivery.work import Message, Task
+from bucketwire.errors import ConfigError
+from bucketwire.keys import Keys, KeySets, key_sets
+from bucketwire.ledger.row import Row
+from bucketwire.needs import Need
+from bucketwire.objects.bucket import Bucket
+from bucketwire.objects.output import Output
+
+
+class HandlerOptions(TypedDict, total=False):
+    name: str | None
+    writes: KeySets
+    deletes: KeySets
+    reads: KeySets
+    needs: Iterable[Need]
+    requires: Iterable[str]
+    companions: "Iterable[BaseHandler]"
+    threads: int
+    max_attempts: int
+    retention_days: float
+
+
+class BaseHandler(ABC):
+    """`to_tasks`, `look_up` and `execute` serve the engine, and are no part of the public API."""
+
+    batch_size = 1
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        *,
+        name: str | None = None,
+        writes: KeySets = (),
+        deletes: KeySets = (),
+        reads: KeySets = (),
+        needs: Iterable[Need] = (),
+        requires: Iterable[str] = (),
+        companions: "Iterable[BaseHandler]" = (),
+        threads: int = 1,
+        max_attempts: int = 5,
+        retention_days: float = 30,
+    ) -> None:
+        self.function = function
+        self.name = _checked_name(function, name)
+        self.module = _calling_module()
+        self.writes = key_sets(writes)
+        self.deletes = key_sets(deletes)
+        self.reads = key_sets(reads)
+        self.needs = tuple(needs)
+        self.requires = (requires,) if isinstance(requires, str) else tuple(requires)
+        self.companions = tuple(companions)
+        self.threads = self._at_least_one("threads", threads)
+        self.max_attempts = self._at_least_one("max_attempts", max_attempts)
+        self.retention_days = retention_days
+        self._at_least_one("retention_days", int(retention_days))
+        # Decorators such as Powertools' `capture_lambda_handler` read these.
+        self.__name__ = self.__qualname__ = self.name
+        self.__doc__ = function.__doc__
+        lazy = (iscoroutinefunction, isgeneratorfunction, isasyncgenfunction)
+        if any(check(function) for check in lazy):
+            raise ConfigError(
+                f"Handler {self.name!r} is async or a generator, so calling it would do no work. "
+                "Write a plain function, and call asyncio.run in it if you need to."
+            )
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name}>"
+
+    def __call__(self, event: Any, context: Any = None) -> dict[str, Any] | None:
+        """The Lambda entry point."""
+        wanted = os.environ.get("BUCKETWIRE_HANDLER")
+        handler = next((other for other in self.companions if other.name == wanted), self)
+        return invoke(handler, event, context)
+
+    @abstractmethod
+    def to_tasks(self, message: Message) -> list[Task]: ...
+
+    @abstractmethod
+    def execute(self, runs: Sequence[Run]) -> Mapping[Run, Exception]: ...
+
+    def look_up(self, task: Task, row: Row | None, services: Services) -> Task:
+        return task
+
+    def _output(self, services: Services, source: str, triggers: tuple[Keys, ...] = ()) -> Output:
+        bucket = services.output_bucket or source
+        return Output(
+            s3=services.output_s3 or services.s3,
+            bucket=bucket,
+            handler=self.name,
+            writes=self.writes,
+            deletes=self.deletes,
+            triggers=triggers if bucket == source else (),
+        )
+
+    def _bucket(self, run: Run, name: str | None = None) -> Bucket:
+        """The bucket `name`, or the one that this handler is wired to."""
+        name = name or run.services.bucket or ""
+        if not name and (self.reads or self.writes or self.deletes):
+            raise ConfigError(f"Handler {self.name!r} uses a bucket. Set BUCKETWIRE_BUCKET.")
+        output = self._output(run.services, name)
+        return Bucket(name, run.services.s3, output, reads=self.reads, event_id=run.event_id)
+
+    def _at_least_one(self, option: str, value: int) -> int:
+        if not isinstance(value, int) or value < 1:
+            raise ConfigError(f"Handler {self.name!r}: {option} must be 1 or more, not {value!r}.")
+        return value
+
+
+def _checked_name(function: Callable[..., Any], name: str | None) -> str:
+    if name is None:
+        name = getattr(function, "__name__", "").strip("<>")
+    if not re.fullmatch(r"[\w.-]{1,100}", name):
+        raise ConfigError(
+            f"{name!r} cannot name a handler. Give name= 1 to 100 letters, digits, _, - or dots."
+        )
+    return name
+
+
+def _calling_module() -> str:
+    """The module that is making this handler: for a recipe, the user's and not the recipe's."""
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "bucketwire":
+        frame = frame.f_back
+    return str(frame.f_globals.get("__name__", "__main__")) if frame else "__main__"

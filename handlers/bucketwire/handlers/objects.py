@@ -1,0 +1,189 @@
+"""Handlers of S3 objects: `on_object` and `on_batch`."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal, Unpack, overload
+
+from bucketwire.delivery.invocation import engine_for
+from bucketwire.delivery.run import Run
+from bucketwire.delivery.services import Services
+from bucketwire.delivery.work import Dropped, Message, Task
+from bucketwire.errors import ConfigError
+from bucketwire.events import traits
+from bucketwire.events.model import Kind, ObjectEvent
+from bucketwire.events.parse import parse_event
+from bucketwire.handlers.base import BaseHandler, HandlerOptions
+from bucketwire.handlers.changes import CONTENT_KINDS, as_current, object_task
+from bucketwire.keys import Keys, any_match
+from bucketwire.ledger.row import Row
+from bucketwire.objects.s3object import S3Object
+from bucketwire.objects.source import Source, look_up
+from bucketwire.outcome import Outcome
+
+_UNREAD = (Outcome.SUPERSEDED, Outcome.GONE)
+
+
+class ObjectOptions(HandlerOptions, total=False):
+    prefix: str
+    suffix: str | Iterable[str]
+    kinds: str | Iterable[str]
+    versions: Literal["latest", "all"]
+    dead_letter_superseded: bool
+
+
+class Handler(BaseHandler):
+    """A function of one object, with the filter that selects its events."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        *,
+        prefix: str = "",
+        suffix: str | Iterable[str] = "",
+        kinds: str | Iterable[str] = (Kind.CREATED,),
+        versions: Literal["latest", "all"] = "latest",
+        dead_letter_superseded: bool = False,
+        **options: Unpack[HandlerOptions],
+    ) -> None:
+        super().__init__(function, **options)
+        self.filters = tuple(Keys(prefix, ending) for ending in _several(suffix) or [""])
+        names = _several(kinds)
+        if not names or not set(names) <= set(Kind):
+            raise ConfigError(
+                f"Handler {self.name!r}: kinds takes some of {', '.join(Kind)}, not {kinds!r}."
+            )
+        self.kinds = frozenset(map(Kind, names))
+        if versions not in ("latest", "all"):
+            raise ConfigError(
+                f"Handler {self.name!r}: versions is 'latest' or 'all', not {versions!r}."
+            )
+        self.versions = versions
+        self.dead_letter_superseded = dead_letter_superseded
+
+    def deliver(self, event: ObjectEvent, context: Any = None) -> Outcome:
+        """Deliver one event from a function of your own. Pass Lambda's `context` if you have it.
+
+        After `busy`, `deferred` or `failed`, it is for you to deliver the event again.
+        """
+        with engine_for(self, context) as engine:
+            return engine.deliver_alone(self.to_task(event)).outcome
+
+    def to_tasks(self, message: Message) -> list[Task]:
+        return [self.to_task(event) for event in parse_event(message.body)]
+
+    def to_task(self, event: ObjectEvent) -> Task:
+        if not any_match(self.filters, event.key):
+            note = f"The key does not match {' or '.join(map(str, self.filters))}."
+        elif event.key.endswith("/") and not event.size:
+            note = "It is a folder marker."
+        else:
+            task = object_task(self.name, event, all_versions=self.versions == "all")
+            # Deleting a version may bring an older one back, so only a look-up tells the kind.
+            undecided = task.needs_look_up and traits.deletes_version(event)
+            if event.kind in self.kinds or (undecided and self.kinds & CONTENT_KINDS):
+                return task
+            note = _unwanted(event)
+        return Task(label=event.uri, raw=event.raw, event=event, note=note)
+
+    def look_up(self, task: Task, row: Row | None, services: Services) -> Task:
+        current = look_up(services.s3(), task.event.bucket, task.event.key)
+        try:
+            task = as_current(task, current, row)
+        except Dropped as dropped:
+            dropped.dead_letter = self.dead_letter_superseded and dropped.outcome in _UNREAD
+            raise
+        if task.event.kind not in self.kinds:
+            raise Dropped(Outcome.IGNORED, _unwanted(task.event))
+        return task
+
+    def execute(self, runs: Sequence[Run]) -> Mapping[Run, Exception]:
+        sources = {run: Source(run.services.s3, run.task.event) for run in runs}
+        try:
+            errors = self._call({run: self._object(run, source) for run, source in sources.items()})
+        except Exception as error:
+            for run, source in sources.items():
+                if source.changed:
+                    raise self._blamed(error, run, source) from None
+            raise
+        finally:
+            for run, source in sources.items():
+                run.bytes_read += source.bytes_read
+                source.close()
+        return {run: self._blamed(error, run, sources[run]) for run, error in errors.items()}
+
+    def _call(self, objects: Mapping[Run, S3Object]) -> Mapping[Run, Exception]:
+        (obj,) = objects.values()
+        self.function(obj)
+        return {}
+
+    def _object(self, run: Run, source: Source) -> S3Object:
+        triggers = self.filters if Kind.CREATED in self.kinds else ()
+        output = self._output(run.services, source.event.bucket, triggers)
+        return S3Object(source, output, event_id=run.event_id, prefix=self.filters[0].prefix)
+
+    def _blamed(self, error: Exception, run: Run, source: Source) -> Exception:
+        """A changed object explains any error: libraries wrap what their reads raise."""
+        if source.changed is None:
+            return error
+        partly = " Part of it had already been handled." if run.emitted else ""
+        return Dropped(
+            Outcome.GONE if source.changed.gone else Outcome.SUPERSEDED,
+            f"{source.changed}{partly}",
+            dead_letter=self.dead_letter_superseded or run.emitted,
+        )
+
+
+class BatchHandler(Handler):
+    def __init__(
+        self, function: Callable[..., Any], batch_size: int, **options: Unpack[ObjectOptions]
+    ) -> None:
+        super().__init__(function, **options)
+        self.batch_size = self._at_least_one("batch_size", batch_size)
+
+    def _call(self, objects: Mapping[Run, S3Object]) -> Mapping[Run, Exception]:
+        failed = self.function(list(objects.values())) or {}
+        runs = {obj: run for run, obj in objects.items()}
+        if not isinstance(failed, Mapping) or not all(
+            obj in runs and isinstance(error, Exception) for obj, error in failed.items()
+        ):
+            raise ConfigError(
+                f"Handler {self.name!r} must return None, or a dict from each object that failed "
+                "to its exception."
+            )
+        return {runs[obj]: error for obj, error in failed.items()}
+
+
+ObjectFunction = Callable[[S3Object], object]
+BatchFunction = Callable[[list[S3Object]], Mapping[S3Object, Exception] | None]
+
+
+@overload
+def on_object(function: ObjectFunction, /, **options: Unpack[ObjectOptions]) -> Handler: ...
+@overload
+def on_object(**options: Unpack[ObjectOptions]) -> Callable[[ObjectFunction], Handler]: ...
+def on_object(
+    function: ObjectFunction | None = None, /, **options: Unpack[ObjectOptions]
+) -> Handler | Callable[[ObjectFunction], Handler]:
+    """Make a Lambda handler of a function that takes one `S3Object`."""
+    if function is None:
+        return lambda function: Handler(function, **options)
+    if not callable(function):
+        raise ConfigError(f"on_object takes its options by name, as in prefix={function!r}.")
+    return Handler(function, **options)
+
+
+def on_batch(
+    *, batch_size: int = 100, **options: Unpack[ObjectOptions]
+) -> Callable[[BatchFunction], Handler]:
+    """Make a Lambda handler of a function that takes a list of objects, each of another key.
+
+    Raising fails them all. To fail only some, return a dict from those to their exceptions.
+    """
+    return lambda function: BatchHandler(function, batch_size, **options)
+
+
+def _several(given: str | Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(dict.fromkeys(given))
+
+
+def _unwanted(event: ObjectEvent) -> str:
+    return f"The handler's kinds leave out '{event.kind}'."

@@ -1,0 +1,1 @@
+"""The ledger: what each handler has done with each key."""

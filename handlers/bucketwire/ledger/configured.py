@@ -1,0 +1,27 @@
+"""Finds the ledger that the environment names."""
+
+import os
+import warnings
+
+from bucketwire import aws
+from bucketwire.errors import ConfigError
+from bucketwire.ledger.dynamo import DynamoLedger
+from bucketwire.ledger.memory import MemoryLedger
+from bucketwire.ledger.store import Ledger
+
+_in_memory = MemoryLedger()
+
+
+def configured_ledger() -> Ledger:
+    if table := os.environ.get("BUCKETWIRE_LEDGER_TABLE"):
+        return DynamoLedger(aws.client("dynamodb"), table)
+    if "AWS_LAMBDA_FUNCTION_NAME" in os.environ:
+        raise ConfigError(
+            "BUCKETWIRE_LEDGER_TABLE is not set, so repeated events could not be recognised. Set "
+            "it to a DynamoDB table with the string partition key 'id' and TTL on 'expiration'."
+        )
+    warnings.warn(
+        "BUCKETWIRE_LEDGER_TABLE is not set: repeats are recognised only within this process.",
+        stacklevel=1,
+    )
+    return _in_memory

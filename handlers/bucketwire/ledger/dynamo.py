@@ -1,0 +1,132 @@
+"""The ledger in DynamoDB."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import fields
+from typing import Any
+
+from bucketwire.aws import error_code
+from bucketwire.errors import ConfigError
+from bucketwire.ledger.row import Row, State
+from bucketwire.ledger.rules import clearly_before
+from bucketwire.ledger.store import Conflict
+
+FORMAT = 1
+
+_FIELDS = tuple(field.name for field in fields(Row))
+# AND binds tighter than OR, and DynamoDB refuses redundant parentheses.
+_OURS = "#owner = :owner AND revision <= :revision"
+_VACANT = f"attribute_not_exists(id) OR expiration < :now OR {_OURS}"
+_OLDER = (
+    "#order < :order AND lease_until <= :now AND (looked_up = :no OR seen_at < :clearly_before)"
+)
+
+
+class DynamoLedger:
+    def __init__(self, client: Any, table: str) -> None:
+        self._client = client
+        self._table = table
+
+    def get(self, row_id: str) -> Row | None:
+        reply = self._call(self._client.get_item, Key={"id": {"S": row_id}}, ConsistentRead=True)
+        return from_item(reply["Item"]) if "Item" in reply else None
+
+    def put_if_newer(self, row: Row, now: float, event_time: float | None) -> None:
+        if not row.order:
+            self._put(row, _VACANT, {":now": now})
+            return
+        values = {
+            ":now": now,
+            ":order": row.order,
+            ":no": False,
+            ":clearly_before": clearly_before(event_time),
+        }
+        self._put(row, f"{_VACANT} OR {_OLDER}", values, {"#order": "order"})
+
+    def replace(self, row: Row, seen: Row | None) -> None:
+        if seen is None:
+            self._put(row, f"attribute_not_exists(id) OR {_OURS}", {})
+        elif seen.owner == row.owner:
+            self._put(row, _OURS, {})
+        else:
+            values = {":seen_owner": seen.owner, ":seen_revision": seen.revision}
+            unchanged = "#owner = :seen_owner AND revision = :seen_revision"
+            self._put(row, f"{unchanged} OR {_OURS}", values)
+
+    def scan(self, prefix: str) -> Iterator[Row]:
+        page: dict[str, Any] = {}
+        while True:
+            reply = self._call(
+                self._client.scan,
+                FilterExpression="begins_with(id, :prefix)",
+                ExpressionAttributeValues={":prefix": {"S": prefix}},
+                ConsistentRead=True,
+                **page,
+            )
+            yield from map(from_item, reply["Items"])
+            if "LastEvaluatedKey" not in reply:
+                return
+            page = {"ExclusiveStartKey": reply["LastEvaluatedKey"]}
+
+    def _put(
+        self,
+        row: Row,
+        condition: str,
+        values: Mapping[str, Any],
+        names: Mapping[str, str] | None = None,
+    ) -> None:
+        values = {**values, ":owner": row.owner, ":revision": row.revision}
+        self._call(
+            self._client.put_item,
+            Item=to_item(row),
+            ConditionExpression=condition,
+            ExpressionAttributeNames={"#owner": "owner", **(names or {})},
+            ExpressionAttributeValues={name: _attribute(value) for name, value in values.items()},
+            ReturnValuesOnConditionCheckFailure="ALL_OLD",
+        )
+
+    def _call(self, operation: Callable[..., Any], **parameters: Any) -> Any:
+        try:
+            return operation(TableName=self._table, **parameters)
+        except Exception as error:
+            code = error_code(error)
+            if code == "ConditionalCheckFailedException":
+                item = error.response.get("Item")  # type: ignore[attr-defined]
+                raise Conflict(from_item(item) if item else None) from None
+            if code == "ResourceNotFoundException":
+                raise ConfigError(
+                    f"The ledger table {self._table!r} does not exist in this account and Region. "
+                    "Create it with the string partition key 'id' and TTL on 'expiration'."
+                ) from error
+            raise
+
+
+def to_item(row: Row) -> dict[str, Any]:
+    item = {
+        name: _attribute(value) for name in _FIELDS if (value := getattr(row, name)) is not None
+    }
+    item["format"] = _attribute(FORMAT)
+    return item
+
+
+def from_item(item: Mapping[str, Any]) -> Row:
+    values = {name: _value(item[name]) for name in (*_FIELDS, "format") if name in item}
+    if (found := values.pop("format", None)) != FORMAT:
+        raise ConfigError(
+            f"The ledger row {values['id']!r} has format {found}, and this release reads format "
+            f"{FORMAT}. Upgrade bucketwire."
+        )
+    values["state"] = State(values["state"])
+    return Row(**values)
+
+
+def _attribute(value: str | float | bool) -> dict[str, Any]:
+    if isinstance(value, str):
+        return {"S": str(value)}
+    return {"BOOL": value} if isinstance(value, bool) else {"N": repr(value)}
+
+
+def _value(attribute: Mapping[str, Any]) -> Any:
+    ((kind, value),) = attribute.items()
+    if kind != "N":
+        return value
+    return int(value) if value.isdigit() else float(value)

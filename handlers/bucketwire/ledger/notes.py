@@ -1,0 +1,82 @@
+"""Small JSON documents that handlers keep in the ledger table between runs."""
+
+import json
+import random
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from bucketwire.errors import Defer, Reject
+from bucketwire.ledger.configured import configured_ledger
+from bucketwire.ledger.row import Row, State, row_id
+from bucketwire.ledger.store import Conflict, Ledger
+
+Note = dict[str, Any]
+
+_MAX_BYTES = 390_000  # DynamoDB's 400 KB, less the rest of the row.
+_TRIES = 12
+
+
+class Notes:
+    """Notes by key, shared by every handler that uses the same `name` and ledger table."""
+
+    def __init__(
+        self, name: str, *, retention_days: float = 30, ledger: Ledger | None = None
+    ) -> None:
+        self._prefix = row_id(name, "", scope="notes")
+        self._retention = retention_days * 86400
+        self._given_ledger = ledger
+
+    def get(self, key: str) -> Note | None:
+        return _note(self._ledger.get(self._prefix + key))
+
+    def update(self, key: str, change: Callable[[Note | None], Note | None]) -> Note | None:
+        """Replace a note by `change(note)` atomically, and return that. `None` is no note.
+
+        `change` runs again when another writer gets in between, even if its first result was
+        stored, so applying it twice must be harmless.
+        """
+        ledger = self._ledger
+        seen = ledger.get(self._prefix + key)
+        for attempt in range(_TRIES):
+            note = change(_note(seen))
+            if note == _note(seen):
+                return note
+            try:
+                ledger.replace(self._row(key, note), seen)
+            except Conflict as conflict:
+                seen = conflict.row
+                time.sleep(random.uniform(0, 0.01 * attempt))
+            else:
+                return note
+        raise Defer(f"Too many writers are changing the note {key!r}.", seconds=5)
+
+    def scan(self) -> Iterator[tuple[str, Note]]:
+        """Every note under this name. It reads the whole table, so keep it for rare reports."""
+        for row in self._ledger.scan(self._prefix):
+            if (note := _note(row)) is not None:
+                yield row.id.removeprefix(self._prefix), note
+
+    @property
+    def _ledger(self) -> Ledger:
+        return self._given_ledger or configured_ledger()
+
+    def _row(self, key: str, note: Note | None) -> Row:
+        text = json.dumps(note, separators=(",", ":"))
+        if len(text) > _MAX_BYTES:
+            raise Reject(f"The note {key!r} has {len(text):,} bytes; the limit is {_MAX_BYTES:,}.")
+        now = time.time()
+        return Row(
+            id=self._prefix + key,
+            owner=secrets.token_hex(12),
+            expiration=int(now + (0 if note is None else self._retention)),
+            state=State.DONE,
+            checkpoint=text,
+            updated=now,
+        )
+
+
+def _note(row: Row | None) -> Note | None:
+    row = row and row.unless_expired(time.time())
+    return json.loads(row.checkpoint) if row and row.checkpoint else None

@@ -1,0 +1,78 @@
+"""A ledger row, and the change that asks for one."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from hashlib import sha256
+
+
+class State(StrEnum):
+    RUNNING = "running"
+    FAILED = "failed"
+    DONE = "done"
+    DEAD = "dead"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Change:
+    """What a delivery offers the ledger. Times are epoch seconds."""
+
+    id: str
+    order: str = ""  # Sorts as the sequencer does. Empty when there is none to trust.
+    time: float | None = None
+    removed: bool = False
+    etag: str | None = None
+    version_id: str | None = None
+    modified: float | None = None  # Only a look-up tells this.
+    looked_up: bool = False  # The identity above is the key's current one, as S3 just gave it.
+    generation: int = 0
+    redriven_at: float = 0  # The time on the dead letter that brought it, if one did.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Row:
+    """The newest change that one handler has claimed for one key. Field names are stored."""
+
+    id: str
+    owner: str  # New with each claim. With `revision`, it names one write.
+    revision: int = 1
+    expiration: int
+    state: State = State.RUNNING
+    lease_until: float = 0
+    attempts: int = 0
+    outcome: str | None = None
+    error: str | None = None
+    checkpoint: str | None = None
+    updated: float = 0
+
+    change: str = ""
+    order: str = ""
+    seen_at: float = 0  # No run of this change began before this time.
+    removed: bool = False
+    etag: str | None = None
+    version_id: str | None = None
+    modified: float | None = None
+    looked_up: bool = False  # `order` alone cannot place other events against this change.
+    generation: int = 0
+    redriven_at: float = 0
+
+    @property
+    def event_id(self) -> str:
+        return digest(self.change, self.generation) if self.generation else self.change
+
+    @property
+    def finished(self) -> bool:
+        return self.state in (State.DONE, State.DEAD)
+
+    def unless_expired(self, now: float) -> "Row | None":
+        """DynamoDB deletes expired rows days late, and serves them until then."""
+        return None if self.expiration < now else self
+
+
+def row_id(handler: str, subject: str, scope: str = "") -> str:
+    """`subject` is `bucket/key` for an object. A `scope` sets a row apart from the key's own."""
+    return f"bucketwire#{handler}#{scope}#{subject}"
+
+
+def digest(*parts: object) -> str:
+    joined = "\0".join(map(str, parts))
+    return sha256(joined.encode(errors="backslashreplace")).hexdigest()[:32]

@@ -1,0 +1,1 @@
+"""Objects as a handler sees them: pinned reads and guarded writes."""

@@ -1,0 +1,76 @@
+"""The object that a handler's function is given."""
+
+import io
+from collections.abc import Iterator, Mapping
+from typing import Any, BinaryIO
+
+from bucketwire.events.model import ObjectEvent
+from bucketwire.objects.output import Data, Output
+from bucketwire.objects.source import Source
+
+
+class S3Object:
+    """One version of one object. Nothing is fetched until it is read.
+
+    Reading a version that has since been overwritten or deleted raises `ObjectChanged`. Let it
+    pass, and the delivery ends as `superseded` or `gone`.
+    """
+
+    def __init__(self, source: Source, output: Output, *, event_id: str, prefix: str = "") -> None:
+        self.event: ObjectEvent = source.event
+        self.event_id = event_id
+        self.bucket = source.event.bucket
+        self.key = source.event.key
+        self.relative_key = self.key.removeprefix(prefix)
+        self._source = source
+        self._output = output
+
+    def __repr__(self) -> str:
+        return f"<S3Object {self.event.uri!r}>"
+
+    @property
+    def size(self) -> int:
+        return self._source.size
+
+    @property
+    def content_type(self) -> str | None:
+        return self._source.headers.get("ContentType")
+
+    @property
+    def metadata(self) -> Mapping[str, str]:
+        return dict(self._source.headers.get("Metadata", {}))
+
+    def read(self) -> bytes:
+        with self._source.stream() as stream:
+            return stream.readall()
+
+    def open(self, *, start: int = 0) -> BinaryIO:
+        """A seekable stream, from byte `start`. It is closed when the function returns."""
+        return io.BufferedReader(self._source.stream(start), buffer_size=64 << 10)
+
+    def records(self, format: Any = "auto", **options: Any) -> Iterator[Any]:
+        """The object's records. Takes the options of `read_records`."""
+        from bucketwire.records import read_records
+
+        return read_records(self.open(), format, filename=self.event.uri, **options)
+
+    def write(
+        self,
+        key: str,
+        data: Data,
+        content_type: str | None = None,
+        metadata: Mapping[str, str] | None = None,
+    ) -> None:
+        """Write text as UTF-8, bytes, or a whole binary file. The key suggests a content type."""
+        self._output.write(key, data, content_type, metadata)
+
+    def copy_to(self, key: str) -> None:
+        """Copy inside S3, at any size, with metadata and tags."""
+        self._output.copy(self._source, key)
+
+    def delete(self, key: str | None = None) -> None:
+        """Delete a key where output goes or, by default, this object, but never a newer upload."""
+        if key is None or (key, self._output.bucket) == (self.key, self.bucket):
+            self._output.delete_source(self._source)
+        else:
+            self._output.delete(key)

@@ -1,0 +1,192 @@
+"""Reads the one version of an object that an event describes."""
+
+import io
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from bucketwire.aws import error_code
+from bucketwire.errors import BucketwireError, ObjectChanged, Reject
+from bucketwire.events.model import ObjectEvent
+from bucketwire.events.parse import version_id
+
+GONE = frozenset({"NoSuchKey", "NoSuchVersion", "MethodNotAllowed", "404", "405"})
+OVERWRITTEN = frozenset({"PreconditionFailed", "412"})
+_RECONNECTS = 3
+
+
+class Source:
+    """Pins every request to the event's version, else its ETag, else the first reply's."""
+
+    def __init__(self, s3: Callable[[], Any], event: ObjectEvent) -> None:
+        self.event = event
+        self.version_id = event.version_id
+        self.etag = event.etag
+        self.changed: ObjectChanged | None = None
+        self.bytes_read = 0
+        self._s3 = s3
+        self._size = event.size
+        self._headers: Mapping[str, Any] | None = None
+        self._streams: list[Stream] = []
+
+    @property
+    def size(self) -> int:
+        if self._size is None:
+            self._size = int(self.headers["ContentLength"])
+        return self._size
+
+    @property
+    def headers(self) -> Mapping[str, Any]:
+        if self._headers is None:
+            self._headers = self._request("head_object")
+        return self._headers
+
+    def stream(self, start: int = 0) -> "Stream":
+        self._streams.append(Stream(self, start))
+        return self._streams[-1]
+
+    def close(self) -> None:
+        while self._streams:
+            self._streams.pop().close()
+
+    def body(self, start: int) -> Any:
+        """The bytes from `start` to the end."""
+        if start == 0:
+            self._headers = self._request("get_object")
+            return self._headers["Body"]
+        try:
+            reply = self._request("get_object", Range=f"bytes={start}-")
+        except Exception as error:
+            if error_code(error) == "InvalidRange":
+                return io.BytesIO()
+            raise
+        body, answered = reply["Body"], reply.get("ContentRange")
+        if answered is None:  # HTTP lets a server ignore a range and send everything.
+            while start and (skipped := len(body.read(min(start, 1 << 20)))):
+                start -= skipped
+        elif not answered.startswith(f"bytes {start}-"):
+            body.close()
+            raise BucketwireError(f"{self.event.uri}: asked for bytes {start}-, got {answered}.")
+        return body
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Turn S3's refusals of a pinned request into what they mean for the delivery."""
+        uri = self.event.uri
+        try:
+            yield
+        except Exception as error:
+            code = error_code(error)
+            if code in GONE or code in OVERWRITTEN:
+                verb = "deleted" if code in GONE else "overwritten"
+                self.changed = ObjectChanged(
+                    f"{uri} was {verb} after this event.", gone=code in GONE
+                )
+                raise self.changed from None
+            if code == "InvalidObjectState":
+                raise Reject(f"{uri} is archived. Restore it, then redrive.") from error
+            if code in ("AccessDenied", "403"):
+                raise denied(uri, error) from error
+            raise
+
+    def _request(self, operation: str, **parameters: Any) -> Mapping[str, Any]:
+        if self.version_id:
+            parameters["VersionId"] = self.version_id
+        elif self.etag:
+            parameters["IfMatch"] = f'"{self.etag}"'
+        with self.explaining():
+            reply: Mapping[str, Any] = getattr(self._s3(), operation)(
+                Bucket=self.event.bucket, Key=self.event.key, **parameters
+            )
+        self.etag = self.etag or reply["ETag"].strip('"')
+        return reply
+
+
+class Stream(io.RawIOBase):
+    """Connects on the first read, and again after a seek or a dropped connection."""
+
+    def __init__(self, source: Source, start: int) -> None:
+        self.name = source.event.uri
+        self._source = source
+        self._position = start
+        self._body: Any = None
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        if whence != io.SEEK_SET:
+            offset += self._position if whence == io.SEEK_CUR else self._source.size
+        if offset < 0:
+            raise OSError(f"{self.name}: cannot seek to {offset}, before the start.")
+        if offset != self._position:
+            self._disconnect()
+            self._position = offset
+        return offset
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def readall(self) -> bytes:
+        return self._read(None)
+
+    def close(self) -> None:
+        self._disconnect()
+        super().close()
+
+    def _read(self, size: int | None, reconnects: int = _RECONNECTS) -> bytes:
+        from botocore.exceptions import HTTPClientError, IncompleteReadError
+        from urllib3.exceptions import HTTPError
+
+        if self._body is None:
+            self._body = self._source.body(self._position)
+        try:
+            data: bytes = self._body.read(size)
+        except (HTTPClientError, IncompleteReadError, HTTPError, ConnectionError):
+            self._disconnect()
+            if not reconnects:
+                raise
+            return self._read(size, reconnects - 1)
+        self._position += len(data)
+        self._source.bytes_read += len(data)
+        return data
+
+    def _disconnect(self) -> None:
+        if self._body is not None:
+            self._body.close()
+            self._body = None
+
+
+def look_up(s3: Any, bucket: str, key: str) -> ObjectEvent | None:
+    """What the key holds now, with its modification time as `time`."""
+    try:
+        reply = s3.head_object(Bucket=bucket, Key=key)
+    except Exception as error:
+        if error_code(error) in GONE:
+            return None
+        if error_code(error) == "403":
+            raise denied(f"s3://{bucket}/{key}", error) from error
+        raise
+    return ObjectEvent(
+        bucket=bucket,
+        key=key,
+        size=reply["ContentLength"],
+        etag=reply["ETag"].strip('"'),
+        version_id=version_id(reply.get("VersionId")),
+        time=reply["LastModified"],
+    )
+
+
+def denied(uri: str, error: Exception) -> BucketwireError:
+    return BucketwireError(
+        f"{uri}: {str(error).rstrip('.')}. Reading takes s3:GetObject and s3:GetObjectVersion, and "
+        "without s3:ListBucket S3 gives this answer for a deleted key too."
+    )

@@ -1,0 +1,85 @@
+"""AWS inside this process: moto, made atomic, and cut off from any real account."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from unittest import mock
+
+from bucketwire import aws
+from bucketwire.errors import ConfigError
+from bucketwire.events.samples import REGION
+from bucketwire.needs import GlueJob, Need, Queue, Table, Topic
+
+try:
+    # Only clients made after this import are intercepted, so it cannot wait until first use.
+    from moto import mock_aws
+    from moto.core.botocore_stubber import BotocoreStubber
+except ImportError as error:
+    raise ConfigError(
+        "Running locally needs moto. Install bucketwire with its [local] extra."
+    ) from error
+aws.forget_clients()
+
+_SETTINGS = {
+    "AWS_ACCESS_KEY_ID": "testing",
+    "AWS_SECRET_ACCESS_KEY": "testing",
+    "AWS_REGION": REGION,
+    "AWS_DEFAULT_REGION": REGION,
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+}
+
+
+@contextmanager
+def embedded_aws() -> Iterator[None]:
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("AWS_", "BUCKETWIRE_"))
+    }
+    lock = threading.RLock()
+    process_request = BotocoreStubber.process_request
+
+    def one_at_a_time(stubber: BotocoreStubber, request: Any) -> Any:
+        with lock:  # Without it, two racing conditional writes can both win.
+            return process_request(stubber, request)
+
+    with (
+        mock.patch.dict(os.environ, kept | _SETTINGS, clear=True),
+        mock.patch.object(BotocoreStubber, "process_request", one_at_a_time),
+        mock_aws(),
+    ):
+        yield
+
+
+def create(need: Need) -> str:
+    """Make the resource, and give its address."""
+    client = aws.client(need.service)
+    match need:
+        case Table():
+            keys = [need.partition_key, *filter(None, [need.sort_key])]
+            table = client.create_table(
+                TableName=f"local-{need.id}",
+                BillingMode="PAY_PER_REQUEST",
+                AttributeDefinitions=[
+                    {"AttributeName": name, "AttributeType": kind} for name, kind in keys
+                ],
+                KeySchema=[
+                    {"AttributeName": name, "KeyType": role}
+                    for (name, _), role in zip(keys, ("HASH", "RANGE"), strict=False)
+                ],
+            )
+            return str(table["TableDescription"]["TableName"])
+        case Queue():
+            name = need.name or need.id
+            fifo = {"FifoQueue": "true"} if name.endswith(".fifo") else {}
+            return str(client.create_queue(QueueName=name, Attributes=fifo)["QueueUrl"])
+        case Topic():
+            return str(client.create_topic(Name=need.id)["TopicArn"])
+        case GlueJob():
+            job = client.create_job(Name=need.id, Role="local", Command={"Name": "glueetl"})
+            return str(job["Name"])
+    raise ConfigError(f"{need!r} cannot be created locally.")
