@@ -1,0 +1,132 @@
+"""A wire's alarms and its dashboard."""
+
+from functools import cached_property
+
+from aws_cdk import Stack
+from aws_cdk import aws_cloudwatch as cloudwatch
+from aws_cdk import aws_cloudwatch_actions as actions
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_sns as sns
+from aws_cdk import aws_sqs as sqs
+from constructs import Construct
+
+from bucketwire_cdk.options import Options
+from bucketwire_cdk.queues import Queues
+from bucketwire_cdk.senders import allow_service
+
+_MIN_LAG_SECONDS = 900
+_OUTCOMES = ("processed", "duplicate", "stale", "superseded", "deferred", "failed", "rejected")
+
+
+class Monitor:
+    def __init__(
+        self, wire: Construct, *, alarms: bool, topic: sns.ITopic | None, dashboard: bool
+    ) -> None:
+        self._wire, self._topic = wire, topic
+        self._wants_alarms, self._wants_dashboard = alarms, dashboard
+        self.alarms: list[cloudwatch.Alarm] = []
+        if alarms and topic:
+            account = {"StringEquals": {"aws:SourceAccount": Stack.of(wire).account}}
+            allow_service(wire, topic, "cloudwatch.amazonaws.com", account)
+
+    @cached_property
+    def dashboard(self) -> cloudwatch.Dashboard | None:
+        return cloudwatch.Dashboard(self._wire, "Dashboard") if self._wants_dashboard else None
+
+    def alarm(
+        self,
+        scope: Construct,
+        id: str,
+        metric: cloudwatch.IMetric,
+        *,
+        at: float,
+        description: str,
+        periods: int = 1,
+    ) -> None:
+        """Alarm when `metric` has reached `at` for `periods` in a row, unless alarms are off."""
+        if not self._wants_alarms:
+            return
+        alarm = cloudwatch.Alarm(
+            scope,
+            f"{id}Alarm",
+            metric=metric,
+            threshold=at,
+            evaluation_periods=periods,
+            alarm_description=description,
+            treat_missing_data=cloudwatch.TreatMissingData.NOT_BREACHING,
+        )
+        if self._topic:
+            alarm.add_alarm_action(actions.SnsAction(self._topic))
+        self.alarms.append(alarm)
+
+    def watch(
+        self,
+        scope: Construct,
+        name: str,
+        queues: Queues,
+        options: Options,
+        *,
+        visibility: float,
+        function: lambda_.IFunction | None = None,
+    ) -> None:
+        """Alarms and a row of graphs. `function` is one that emits bucketwire's metrics."""
+        if not (self._wants_alarms or self._wants_dashboard):
+            return
+        given = options.get("max_lag")
+        max_lag = given.to_seconds() if given else max(_MIN_LAG_SECONDS, 2 * visibility)
+        letters = self.watch_dead_letters(scope, name, queues.dead_ends)
+        age = queues.queue.metric_approximate_age_of_oldest_message(label="oldest message")
+        late = f"A message has waited {max_lag:g} s for {name}."
+        self.alarm(scope, "OldestMessage", age, at=max_lag, description=late)
+        graphs: dict[str, list[cloudwatch.IMetric]] = {
+            "messages": [_waiting(queues.queue, "backlog"), *letters],
+            "seconds in the queue": [age],
+        }
+        if function:
+            graphs |= self._watch_function(scope, name, function, max_lag)
+        if self.dashboard:
+            self.dashboard.add_widgets(
+                *(
+                    cloudwatch.GraphWidget(title=f"{name}: {title}", left=metrics)
+                    for title, metrics in graphs.items()
+                )
+            )
+
+    def watch_dead_letters(
+        self, scope: Construct, name: str, queues: list[sqs.IQueue]
+    ) -> list[cloudwatch.IMetric]:
+        metrics = [_waiting(each, "dead letters") for each in queues]
+        for id, metric in zip(("DeadLetters", "Backstop"), metrics, strict=False):
+            self.alarm(scope, id, metric, at=1, description=f"{name} has dead letters.")
+        return metrics
+
+    def _watch_function(
+        self, scope: Construct, name: str, function: lambda_.IFunction, max_lag: float
+    ) -> dict[str, list[cloudwatch.IMetric]]:
+        def emitted(metric: str, statistic: str = "Sum") -> cloudwatch.Metric:
+            return cloudwatch.Metric(
+                namespace="bucketwire",
+                metric_name=metric,
+                dimensions_map={"service": function.function_name, "handler": name},
+                statistic=statistic,
+            )
+
+        # A handler that raises fails one message, which Lambda does not count as an error.
+        errors = cloudwatch.MathExpression(
+            expression="FILL(crashed, 0) + FILL(failed, 0)",
+            using_metrics={"crashed": function.metric_errors(), "failed": emitted("failed")},
+            label="errors",
+        )
+        failing = f"{name} has raised, timed out or run out of memory for 15 minutes running."
+        self.alarm(scope, "Errors", errors, at=1, periods=3, description=failing)
+        lag = emitted("lag", "p90")
+        slow = f"{name} finishes one object in ten {max_lag:g} s or more after its upload."
+        self.alarm(scope, "Lag", lag, at=max_lag * 1000, periods=3, description=slow)
+        return {
+            "outcomes": [*map(emitted, _OUTCOMES), function.metric_errors()],
+            "milliseconds from upload to done": [emitted("lag", "p50"), lag],
+        }
+
+
+def _waiting(queue: sqs.IQueue, label: str) -> cloudwatch.IMetric:
+    return queue.metric_approximate_number_of_messages_visible(label=label)

@@ -1,0 +1,1 @@
+"""What synth proves. Pure functions over plain data: `bucketwire_cdk.plan` feeds them."""

@@ -1,0 +1,1 @@
+"""The ways from a bucket to whatever is wired to it."""
