@@ -12,6 +12,7 @@ from bucketwire.records.options import Settings
 
 _DELIMITERS = ",;\t|"
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*[\r\n]*', re.IGNORECASE)
+UNCLOSED_QUOTE = 'a quote is never closed. Write a quote inside quotes as "".'
 TITLE_HINT = "If a title stands above the header, give the column names as columns=[...]."
 
 
@@ -40,13 +41,16 @@ class _Reading(NamedTuple):
     rows: list[_Row]
 
     @property
-    def merit(self) -> tuple[bool, bool, bool, int]:
+    def fits(self) -> bool:
+        """Whether most rows are as wide as the first, give or take a trailing separator."""
         first, *rest = self.rows
-        fitting = sum(
-            len(row.cells) <= first.width <= row.width + 1 for row in rest if row.width > 1
-        )
-        clean = not any('"' in cell for cell in first.cells)
-        return first.width > 1, 2 * fitting >= len(rest), clean, len(first.cells)
+        fitting = (row.width > 1 and len(row.cells) <= first.width <= row.width + 1 for row in rest)
+        return 2 * sum(fitting) >= len(rest)
+
+    @property
+    def merit(self) -> tuple[bool, bool, bool, int]:
+        first = self.rows[0]
+        return first.width > 1, self.fits, '"' not in "".join(first.cells), len(first.cells)
 
 
 def find_layout(head: Sequence[bytes], settings: Settings) -> tuple[Layout, int] | None:
@@ -73,8 +77,10 @@ def find_layout(head: Sequence[bytes], settings: Settings) -> tuple[Layout, int]
         names = list(settings.columns or (f"column_{n + 1}" for n in range(first.width)))
         return Layout(chosen.delimiter, padded, names), first.start
     _require_text(head, first)
+    if first.end > first.start + 1:
+        _require_closed_quotes(lines, first, chosen.delimiter)
     if not settings.columns:
-        for reading in readings if first.width == 1 else [chosen]:
+        for reading in [chosen] if first.width > 1 and chosen.fits else readings:
             _refuse_title(reading)
     return Layout(chosen.delimiter, padded, _names(first, settings.columns or ())), first.end
 
@@ -101,6 +107,15 @@ def _require_text(head: Sequence[bytes], row: _Row) -> None:
         raise Unreadable(not_text(error), row.start + 1) from None
     if b"\0" in raw:
         raise Unreadable("the header holds NUL bytes. Check format= and encoding=.", row.start + 1)
+
+
+def _require_closed_quotes(lines: list[str], header: _Row, delimiter: str) -> None:
+    """A name may span lines, but a stray quote must not turn rows into part of one."""
+    try:
+        text = lines[header.start : header.end]
+        next(csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        raise Unreadable(UNCLOSED_QUOTE, header.start + 1) from None
 
 
 def _best(readings: list[_Reading]) -> _Reading:

@@ -1,13 +1,17 @@
 """The format `csv`."""
 
 import csv
-from collections.abc import Generator, Iterator
-from itertools import accumulate
+from collections.abc import Generator, Iterable, Iterator
+from itertools import accumulate, repeat
+from typing import TYPE_CHECKING
 
-from bucketwire.records.csv_header import TITLE_HINT, Layout, find_layout
+from bucketwire.records.csv_header import TITLE_HINT, UNCLOSED_QUOTE, Layout, find_layout
 from bucketwire.records.model import Anchor, Block, Flaw, not_text
 from bucketwire.records.source import Source
 from bucketwire.records.window import Window
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 _HEAD_LINES = 100
 _HEAD_BYTES = 64 * 1024
@@ -21,7 +25,10 @@ def read_csv(source: Source, start: Anchor) -> Iterator[Block | Flaw]:
         return
     table = _Table(window, layout)
     while lines := _lines(window):
-        if not (yield from table.read(lines)):
+        # A block that was not plain foretells another, and trying would read it twice.
+        if table.plain and (block := table.read_at_once(lines)):
+            yield block
+        elif not (yield from table.read(lines)):
             window.grow()
 
 
@@ -55,8 +62,41 @@ class _Table:
     def __init__(self, window: Window, layout: Layout) -> None:
         self._window = window
         self._layout = layout
+        self.plain = True
+        """Whether each of the lines last read was a record."""
         self._nameless = [n for n, name in enumerate(layout.names) if not name]
         self._storable = sum(map(len, layout.names)) + 4 * len(layout.names) < _WIDEST_STORED
+
+    def read_at_once(self, lines: list[bytes]) -> Block | None:
+        """The usual case: each line is a full row."""
+        window = self._window
+        delimiter, padded, names = self._layout
+        if padded or self._careful:
+            return None
+        try:
+            text = list(map(bytes.decode, lines))
+            # Without quotes a row is only a split, which takes a quarter of the time. A row that
+            # spans lines leaves the reader short of rows, and ends in StopIteration.
+            quoted = self._reader([line for line in text if '"' in line])
+            rows = [
+                next(quoted) if '"' in line else line.rstrip("\r\n").split(delimiter)
+                for line in text
+            ]
+        except (csv.Error, UnicodeDecodeError, StopIteration):
+            return None
+        if set(map(len, rows)) != {len(names)} or not all(row[0].strip() for row in rows):
+            return None
+        records = list(map(dict, map(zip, repeat(names), rows)))
+        return window.block_of_lines(records, lines, self._anchor())
+
+    @property
+    def _careful(self) -> bool:
+        """Whether even a full row needs checking."""
+        return bool(self._nameless) or self._window.unread > self._window.settings.max_record_size
+
+    def _reader(self, text: Iterable[str]) -> "Reader":
+        delimiter, padded, _ = self._layout
+        return csv.reader(text, delimiter=delimiter, skipinitialspace=padded, strict=True)
 
     def read(self, lines: list[bytes]) -> Generator[Block | Flaw, None, int]:
         """Reads the rows that end within `lines`, and returns how many lines they took."""
@@ -66,6 +106,7 @@ class _Table:
             records, starts, used, trouble = self._good_rows(lines, done)
             window.pass_lines(lines[done : done + used])
             done += used
+            self.plain = len(records) == len(lines)
             if records:
                 yield Block(records, anchor, starts.copy)
             if trouble is None:
@@ -85,16 +126,9 @@ class _Table:
         self, lines: list[bytes], first: int
     ) -> tuple[list[dict[str, str]], list[int], int, tuple[str, int] | None]:
         """Records up to a bad row, their lines, the lines used, and that row's fault and lines."""
-        window = self._window
-        delimiter, padded, names = self._layout
-        reader = csv.reader(
-            map(bytes.decode, map(lines.__getitem__, range(first, len(lines)))),
-            delimiter=delimiter,
-            skipinitialspace=padded,
-            strict=True,
-        )
-        width, top = len(names), window.line
-        careful = self._nameless or window.unread > window.settings.max_record_size
+        window, names = self._window, self._layout.names
+        reader = self._reader(map(bytes.decode, map(lines.__getitem__, range(first, len(lines)))))
+        width, top, careful = len(names), window.line, self._careful
         records: list[dict[str, str]] = []
         starts: list[int] = []
         used, trouble = 0, None
@@ -119,7 +153,7 @@ class _Table:
             if "end of data" not in str(error):
                 trouble = 'text follows a closing quote. Write a quote inside quotes as "".', 1
             elif window.ended:
-                trouble = 'a quote is never closed. Write a quote inside quotes as "".', 1
+                trouble = UNCLOSED_QUOTE, 1
         return records, starts, used, trouble
 
     def _misfit(self, row: list[str]) -> str | None:

@@ -25,6 +25,8 @@ _OPENING = re.compile(rb'\{\s*"[^"]{0,64}"')
 _AFTER_SCALAR = re.compile(rb'[ \t]*(?:\Z|[\r\n{\["])|[ \t]+(?:-?\d|(?:true|false|null)\b)')
 _NEXT_LINE = re.compile(rb"[\r\n](?=[^\s}\]])")
 _NEXT_OBJECT = re.compile(rb'\}[ \t]*(?=\{")')
+_FOREIGN = re.compile(rb"[\0\xfe\xff]")
+_OTHER_ENCODING = 'this is not UTF-8 text. Give its encoding, such as encoding="utf-16".'
 _MARGIN = 16  # A verdict this near to the window's end may only be due to the cut.
 
 _measure = json.JSONDecoder(parse_int=len, parse_float=len).raw_decode
@@ -69,8 +71,8 @@ class Scanner:
         window = self.window
         window.fill(_MARGIN)
         found = window.data[window.pos : window.pos + _MARGIN]
-        if found[:1] >= b"\xf8":
-            return Unreadable(_complaint(found, ""), window.line)
+        if _FOREIGN.match(found):
+            return Unreadable(_OTHER_ENCODING, window.line)
         shown = repr(found.decode(errors="replace")) if found else "the end of the file"
         return Unreadable(f"found {shown}, but expected {expected}.", window.line)
 
@@ -156,7 +158,9 @@ class Scanner:
     def _bad_syntax(self, error: json.JSONDecodeError, cut_off: bool) -> BadSyntax:
         window = self.window
         near = window.data[error.pos : error.pos + _MARGIN].splitlines()
-        if cut_off:
+        if _FOREIGN.match(window.data, error.pos):
+            reason = _OTHER_ENCODING
+        elif cut_off:
             reason = "the JSON is truncated: the file ends inside a value. Upload it again."
         elif not near[0]:
             reason = "not JSON: the line ends inside a string. Close it, or write the break as \\n."
@@ -188,14 +192,15 @@ def _guesses(window: Window, end: int, in_array: bool) -> Iterator[int]:
     if window.ended and end == len(data) and not in_array:
         yield end
     for start in _starts(data, pos, end, in_array):
-        if start > pos:
-            yield data.rfind(b",", pos, start) if in_array else start
+        cut = data.rfind(b",", pos, max(start, pos)) if in_array else start
+        if cut > pos:
+            yield cut
 
 
 def _starts(data: bytes, pos: int, end: int, in_array: bool) -> Iterator[int]:
     """Likely starts of the window's last value, cheapest first."""
     late = (pos + end) // 2
-    if not in_array:
+    if not in_array and data.find(b"\n", late, end) >= 0:
         yield data.rfind(b"\n{", late, end) + 1
     if opening := _OPENING.match(data, pos):
         yield data.rfind(opening[0], late, end)

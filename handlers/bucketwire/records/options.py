@@ -1,6 +1,8 @@
 """The options of reading, checked once, and the choice of a format for a key."""
 
 import codecs
+import json
+from binascii import crc32
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from fnmatch import fnmatchcase
@@ -100,6 +102,12 @@ class Settings:
     @property
     def is_utf8(self) -> bool:
         return codecs.lookup(self.encoding or "utf-8").name in {"utf-8", "utf-8-sig"}
+
+    @property
+    def fingerprint(self) -> int:
+        """Changes with the options that say where records begin. Stored in positions."""
+        framing = [self.encoding, self.records_at, self.columns, self.header, self.delimiter]
+        return crc32(json.dumps([self.compression, *framing], default=list).encode())
 
     def format_for(self, key: str) -> str:
         key = key.lower()

@@ -151,6 +151,7 @@ class Records(Iterator[Any]):
         return {
             "version": _POSITION_VERSION,
             "format": self._format,
+            "options": self._source.settings.fingerprint,
             "index": index,
             "skip": index - self._anchor_index,
             "seek": self._source.plain,
@@ -163,8 +164,9 @@ class Records(Iterator[Any]):
                 f"{self._name}: the position has version {position.get('version')!r}, "
                 f"and this bucketwire reads version {_POSITION_VERSION}. Upgrade it."
             )
-        # Records of another format are other records, so none of these has been read.
-        if position["format"] == self._format:
+        # Read in another way they are other records, so none of these has been read.
+        reading = self._format, self._source.settings.fingerprint
+        if (position["format"], position["options"]) == reading:
             self._start = position["index"]
             self._anchor = Anchor(*(position[field] for field in Anchor._fields))
             self._anchor_index = self._start - position["skip"]

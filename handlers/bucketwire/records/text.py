@@ -1,7 +1,6 @@
 """The formats `lines` and `text`."""
 
 from collections.abc import Iterator
-from functools import partial
 
 from bucketwire.records.model import Anchor, Block, Flaw, Unreadable, not_text
 from bucketwire.records.source import Source
@@ -29,9 +28,7 @@ def read_lines(source: Source, start: Anchor) -> Iterator[Block | Flaw]:
 
 def _block(window: Window, lines: list[bytes]) -> Block:
     records = [line.rstrip(b"\r\n").decode() for line in lines]
-    block = Block(records, window.anchor(), partial(range, window.line, window.line + len(lines)))
-    window.pass_lines(lines)
-    return block
+    return window.block_of_lines(records, lines, window.anchor())
 
 
 def read_text(source: Source, start: Anchor) -> Iterator[Block]:

@@ -1,10 +1,11 @@
 """The stretch of a text that has been fetched and not yet turned into records."""
 
 from codecs import BOM_UTF8
+from functools import partial
 from typing import Any
 
 from bucketwire.records import source
-from bucketwire.records.model import Anchor, too_large
+from bucketwire.records.model import Anchor, Block, too_large
 
 
 class Window:
@@ -74,6 +75,14 @@ class Window:
     def pass_lines(self, lines: list[bytes]) -> None:
         self.pos += sum(map(len, lines))
         self.line += len(lines)
+
+    def block_of_lines(
+        self, records: list[Any], lines: list[bytes], anchor: Anchor | None
+    ) -> Block:
+        """Passes `lines`, each of which has become one of `records`."""
+        first = self.line
+        self.pass_lines(lines)
+        return Block(records, anchor, partial(range, first, self.line))
 
     def rest(self) -> bytes:
         """All that is left, as one record."""

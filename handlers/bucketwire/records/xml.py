@@ -130,9 +130,11 @@ class _Tree:
 
     def _is_record(self, element: Element, depth: int) -> bool:
         name = _local(element.tag)
+        if name == self._matched:
+            return True
         if not (name == self._wanted if self._wanted else depth == 2):
             return False
-        if self._matched not in ("", name):
+        if self._matched:
             raise Unreadable(
                 f"the root holds both <{self._matched}> and <{name}>. "
                 "Give records_at= the name of the element that is a record."
@@ -170,7 +172,8 @@ class _Tree:
         if depth >= self._limit:
             raise too_deep(self._limit, None)
         for child in element:
-            name = _local(child.tag)
+            if "}" in (name := child.tag):
+                name = _local(name)
             item = self._value(child, depth + 1) if len(child) or child.keys() else child.text or ""
             if name not in value:
                 value[name] = item

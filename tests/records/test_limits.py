@@ -1,0 +1,89 @@
+import gzip
+import io
+
+import pytest
+
+from bucketwire.errors import DecodeError
+from bucketwire.records import read_records
+
+
+class Endless:
+    def __init__(self, head, body):
+        self.head, self.body, self.served = head, body, 0
+
+    def read(self, size):
+        chunk, self.head = self.head + self.body * (size // len(self.body)), b""
+        self.served += len(chunk)
+        assert self.served < 2_000_000, "the refusal was not quick"
+        return chunk
+
+
+@pytest.mark.parametrize(
+    ("format", "head", "body"),
+    [
+        ("lines", b"", b"x"),
+        ("text", b"", b"x\n"),
+        ("csv", b"", b"x"),
+        ("csv", b'a,b\n1,"', b"x\n"),
+        ("json", b"[", b"1,"),
+        ("json-lines", b'{"a":"', b"x"),
+        ("json-lines", b"oops", b"x"),
+        ("json-array", b"[[", b"1,"),
+        ("xml", b"<r><i>", b"<a>1</a>"),
+        ("xml", b"<!--", b"x"),
+    ],
+)
+def test_record_without_end_is_refused_quickly(format, head, body):
+    with pytest.raises(DecodeError, match=r"larger than 300,000 bytes.*max_record_size"):
+        list(read_records(Endless(head, body), format, on_error=id, max_record_size=300_000))
+
+
+@pytest.mark.parametrize(
+    ("format", "template"),
+    [("lines", "{0}\r\n{0}"), ("csv", "a\n{0}\n{0}\n"), ("json-array", "[{0}, {0}]")],
+)
+def test_record_size_limit_is_exact(read, format, template):
+    text = template.format('"' + "x" * 198 + '"')
+    assert len(read(text, format, max_record_size=200)) == 2
+    with pytest.raises(DecodeError, match="max_record_size"):
+        read(text, format, max_record_size=199)
+
+
+def test_small_records_pass_a_small_limit_however_many(read):
+    assert len(read("<r>" + "<i>1</i>" * 99 + "</r>", "xml", max_record_size=50)) == 99
+    assert len(read("a\n" * 99, "csv", max_record_size=50)) == 98
+
+
+def test_decompression_bomb_is_refused_quickly():
+    bomb = Endless(b"", gzip.compress(b" " * 1_000_000))
+    with pytest.raises(DecodeError, match="max_decompressed_size"):
+        list(read_records(bomb, "json-lines", max_decompressed_size=5_000_000))
+
+
+@pytest.mark.parametrize(
+    ("format", "text"),
+    [
+        ("json", '{"a":[[]]}'),
+        ("json-lines", '{}\n{"a":[{"b":1}]}\n{}'),
+        ("json-array", "[[],[[[1]]],[]]"),
+        ("xml", "<r><i><a>1</a></i><i/></r>"),
+    ],
+)
+def test_nesting_limit_is_exact(read, format, text):
+    assert read(text, format, max_depth=3)
+    with pytest.raises(DecodeError, match=r"nested more than 2 deep.*max_depth"):
+        read(text, format, max_depth=2)
+
+
+@pytest.mark.parametrize(
+    ("format", "opener"),
+    [("json", b"["), ("json-lines", b'{"a":'), ("json-array", b"["), ("xml", b"<a>")],
+)
+def test_nesting_without_end_is_refused_quickly(format, opener):
+    with pytest.raises(DecodeError, match="max_depth"):
+        list(read_records(Endless(b"", opener), format))
+
+
+def test_deepest_nesting_allowed_can_be_read():
+    for format, data in [("json", b"[" * 400 + b"]" * 400), ("xml", b"<a>" * 400 + b"</a>" * 400)]:
+        assert len(list(read_records(io.BytesIO(data), format, max_depth=400))) == 1
