@@ -1,0 +1,1 @@
+"""Thumbnails that come and go with their originals, in the same bucket."""

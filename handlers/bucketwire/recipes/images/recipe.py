@@ -1,0 +1,94 @@
+"""`thumbnails`: which keys an image's thumbnails have, and when they come and go."""
+
+from collections.abc import Mapping
+from typing import Literal, Unpack
+
+from bucketwire import ConfigError, Handler, Kind, Reject, S3Object, on_object
+from bucketwire.recipes.options import RecipeOptions, folder, refuse_unknown
+
+Size = int | tuple[int, int]
+
+MAX_BYTES = 256 << 20
+_FORMATS = ("jpeg", "png", "webp")
+
+
+def thumbnails(
+    *,
+    to: str,
+    size: Size | Mapping[str, Size] = 256,
+    format: Literal["jpeg", "png", "webp"] | None = None,
+    quality: int = 85,
+    max_pixels: int = 64_000_000,
+    **options: Unpack[RecipeOptions],
+) -> Handler:
+    """Keep a thumbnail of each image under `to`, for as long as the image is there.
+
+    `size` is the box to fit in: a side, or a width and a height. For several, give a dict of
+    them by name, and each has a folder of that name.
+    """
+    refuse_unknown("thumbnails", options)
+    boxes = _boxes(folder("to", to), size)
+    if format not in (None, *_FORMATS):
+        raise ConfigError(f"format= is one of {', '.join(_FORMATS)}, not {format!r}.")
+    if not (isinstance(quality, int) and 1 <= quality <= 100):
+        raise ConfigError(f"quality= is from 1 to 100, not {quality!r}.")
+    if not _positive(max_pixels):
+        raise ConfigError(f"max_pixels= is 1 or more, not {max_pixels!r}.")
+    # Added rather than swapped in, or a.png and a.jpg would share a thumbnail.
+    ending = f".{format}" if format else ""
+
+    def make(obj: S3Object, keys: Mapping[str, tuple[int, int]]) -> None:
+        from bucketwire.recipes.images.pixels import Picture
+
+        if obj.size > MAX_BYTES:
+            raise Reject(f"It has {obj.size:,} bytes, and an image may have {MAX_BYTES:,}.")
+        picture = Picture(obj.read(), list(keys.values()), max_pixels=max_pixels)
+        for key, box in keys.items():
+            obj.write(key, *picture.thumbnail(box, key, quality=quality))
+
+    def thumbnails(obj: S3Object) -> None:
+        keys = {f"{prefix}{obj.relative_key}{ending}": box for prefix, box in boxes.items()}
+        problem = None
+        if obj.event.kind == Kind.CREATED:
+            try:
+                return make(obj, keys)
+            except Reject as error:
+                problem = Reject(f"{obj.event.uri}: {error}")
+        # Whether the image was removed or replaced by something else, they show what is gone.
+        for key in keys:
+            obj.delete(key)
+        if problem:
+            raise problem
+        return None
+
+    return on_object(
+        thumbnails,
+        kinds=(Kind.CREATED, Kind.REMOVED),
+        writes=list(boxes),
+        deletes=list(boxes),
+        requires=["pillow"],
+        **options,
+    )
+
+
+def _boxes(to: str, size: Size | Mapping[str, Size]) -> dict[str, tuple[int, int]]:
+    """Each size's box, by the prefix of its thumbnails."""
+    if not isinstance(size, Mapping):
+        return {to: _box(size)}
+    if not size or not all(isinstance(name, str) and name and "/" not in name for name in size):
+        raise ConfigError(f"size= names each size with one folder's name, unlike {size!r}.")
+    return {f"{to}{name}/": _box(one) for name, one in size.items()}
+
+
+def _box(size: Size) -> tuple[int, int]:
+    box = (size, size) if isinstance(size, int) else size
+    if not (isinstance(box, tuple) and len(box) == 2 and all(map(_positive, box))):
+        raise ConfigError(
+            f"A size is a number of pixels or a (width, height), not {size!r}. "
+            "For several, write size={'small': 128, 'large': 1024}."
+        )
+    return box
+
+
+def _positive(number: object) -> bool:
+    return isinstance(number, int) and number > 0

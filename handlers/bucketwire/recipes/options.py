@@ -1,0 +1,30 @@
+"""What the recipes' declarations have in common."""
+
+from collections.abc import Iterable, Mapping
+from typing import TypedDict
+
+from bucketwire import ConfigError
+
+
+class RecipeOptions(TypedDict, total=False):
+    """The options of `on_object` that a recipe leaves to its user."""
+
+    prefix: str
+    suffix: str | Iterable[str]
+    name: str
+    threads: int
+    max_attempts: int
+    retention_days: float
+    dead_letter_superseded: bool
+
+
+def refuse_unknown(recipe: str, options: Mapping[str, object]) -> None:
+    if unknown := sorted(options.keys() - RecipeOptions.__optional_keys__):
+        raise ConfigError(f"{recipe}() takes no option {unknown[0]}=.")
+
+
+def folder(option: str, prefix: str) -> str:
+    """A prefix to write under. Without its slash, `out` would turn `a.png` into `outa.png`."""
+    if not isinstance(prefix, str) or not (prefix == "" or prefix.endswith("/")):
+        raise ConfigError(f"{option}= is a prefix that ends with a slash, not {prefix!r}.")
+    return prefix
