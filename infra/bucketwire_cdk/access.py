@@ -8,6 +8,7 @@ from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
 from aws_cdk import aws_s3 as s3
+from aws_cdk import aws_sns as sns
 from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
@@ -87,6 +88,10 @@ class Access(iam.Policy):
     def send(self, queue: sqs.IQueue) -> None:
         self.allow(["sqs:SendMessage"], [queue.queue_arn])
         self.use_key(queue.encryption_master_key, to_write=True)
+
+    def publish(self, topic: sns.ITopic) -> None:
+        self.allow(["sns:Publish"], [topic.topic_arn])
+        self.use_key(topic.master_key, to_write=True)
 
     def consume(self, queue: sqs.IQueue) -> None:
         self.allow(_CONSUME, [queue.queue_arn])

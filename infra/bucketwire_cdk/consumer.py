@@ -1,5 +1,6 @@
 """All that a handler needs in AWS, apart from something to run it and a source for its queue."""
 
+import json
 from typing import TYPE_CHECKING, Any
 
 from aws_cdk import CfnOutput, Stack
@@ -9,6 +10,7 @@ from aws_cdk import aws_sqs as sqs
 
 from bucketwire.errors import ConfigError
 from bucketwire.handlers.base import BaseHandler
+from bucketwire_cdk import operations
 from bucketwire_cdk.access import Access
 from bucketwire_cdk.findings import acknowledge_imports_in_outputs, at_synth
 from bucketwire_cdk.options import Options, inherited
@@ -59,6 +61,7 @@ class Consumer(Wired):
         )
         self.queue, self.dead_letter_queue = self._queues.queue, self._queues.dead_letters
         self._visibility = visibility
+        self._take(self.queue.queue_arn, f"the queue {self.queue.node.path}")
         # A companion that no object starts acts on what its parent has begun.
         parents = [self.parent] if self.parent and not self.filters else []
         self._declare(handler, [*options.get("follows", ()), *parents], wire.ledger)
@@ -73,7 +76,7 @@ class Consumer(Wired):
         if self.parent:
             self.environment["BUCKETWIRE_HANDLER"] = handler.name
 
-        self._facts: dict[str, Any] = {"bucketwire": OUTPUT_FORMAT, "name": handler.name}
+        self.facts: dict[str, Any] = {"bucketwire": OUTPUT_FORMAT, "name": handler.name}
         self._output = CfnOutput(
             self, "Wiring", value="{}", description=f"How {handler.name} is wired, for bucketwire"
         )
@@ -83,6 +86,8 @@ class Consumer(Wired):
             filters=[{"prefix": keys.prefix, "suffix": keys.suffix} for keys in self.filters],
             kinds=sorted(map(str, self.kinds)),
             versions=getattr(handler, "versions", None),
+            retention_days=handler.retention_days,
+            module=handler.module,
             table=wire.ledger.table_name,
             queue_url=self.queue.queue_url,
             dead_letter_queue_url=self.dead_letter_queue.queue_url,
@@ -102,13 +107,16 @@ class Consumer(Wired):
 
     def describe(self, **facts: Any) -> None:
         """Add to the stack output that the command line reads. None is left out."""
-        if "route" in facts and "route" in self._facts:
-            raise ConfigError(f"{self.label} is already wired by {self._facts['route']}.")
-        self._facts |= {name: value for name, value in facts.items() if value is not None}
-        self._output.value = Stack.of(self).to_json_string(self._facts)
+        if "route" in facts and "route" in self.facts:
+            raise ConfigError(f"{self.label} is already wired by {self.facts['route']}.")
+        self.facts |= {name: value for name, value in facts.items() if value is not None}
+        # The round trip turns tuples, which cannot cross into CDK, into lists.
+        self._output.value = Stack.of(self).to_json_string(json.loads(json.dumps(self.facts)))
+        if "route" in facts:
+            operations.attach(self)
 
     def _has_a_route(self) -> list[str]:
-        if "route" in self._facts:
+        if "route" in self.facts:
             return []
         return [f"Nothing sends events to {self.label}. Pass it to a route, such as queue(...)."]
 
@@ -122,6 +130,7 @@ class Consumer(Wired):
         # `Notes.scan` reads the whole table, which suits a report and not a run per object.
         access.use_table(wire.ledger, "GetItem", "PutItem", *([] if self.filters else ["Scan"]))
         given = self.options.get("resources", {})
+        wire.needs.offered |= given.keys()
         for need in handler.needs:
             self.environment[need.variable] = wire.needs.provide(need, given.get(need.id), access)
         wire.monitor.watch(

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Unpack
 
-from aws_cdk import Duration
+from aws_cdk import Duration, Stack
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
 from aws_cdk import aws_logs as logs
@@ -54,7 +54,7 @@ class WiredHandler(Consumer):
         refuse_unknown(options, Options.__optional_keys__, f"The route of {name}")
         own = options.get("function")
         if own is not None:
-            _check_own_function(name, own, options)
+            _check_own_function(wire, name, own, options)
         settings = merged(wire.defaults, options)
         given = settings.get("timeout")
         timeout = given.to_seconds() if given else _DEFAULT_TIMEOUT_SECONDS
@@ -71,7 +71,9 @@ class WiredHandler(Consumer):
         assert self.function.role is not None
         self.role = self.function.role
         self.access = self._serve(self.role, self.function)
-        if not own:
+        if own:
+            self._take(own.function_arn, f"the function {own.node.path}")
+        else:
             self._finish_role()
         for variable, value in {**settings.get("environment", {}), **self.environment}.items():
             self.function.add_environment(variable, value)
@@ -132,11 +134,13 @@ class WiredHandler(Consumer):
             acknowledge(self.role, "IAM5[Resource::*]", "X-Ray's actions take no resource.")
 
 
-def _check_own_function(name: str, function: lambda_.IFunction, options: Options) -> None:
-    if not isinstance(function, lambda_.Function):
+def _check_own_function(
+    wire: "BucketWire", name: str, function: lambda_.IFunction, options: Options
+) -> None:
+    if not isinstance(function, lambda_.Function) or Stack.of(function) is not Stack.of(wire):
         raise ConfigError(
-            f"function= of {name} is imported, so it cannot be told where its ledger and dead "
-            "letters are. Define it in this app, or wire it as Target(function, prefix=...)."
+            f"function= of {name} is not defined in the wire's stack, so it cannot be told where "
+            "its ledger is. Define it there, or wire it as Target(function, prefix=...)."
         )
     if idle := [option for option in _ABOUT_THE_FUNCTION if option in options]:
         raise ConfigError(

@@ -26,8 +26,9 @@ class Monitor:
         self._wants_alarms, self._wants_dashboard = alarms, dashboard
         self.alarms: list[cloudwatch.Alarm] = []
         if alarms and topic:
-            account = {"StringEquals": {"aws:SourceAccount": Stack.of(wire).account}}
-            allow_service(wire, topic, "cloudwatch.amazonaws.com", account)
+            stack = Stack.of(wire)
+            sources = stack.format_arn(service="cloudwatch", resource="alarm:*")
+            allow_service(wire, topic, "cloudwatch.amazonaws.com", stack.account, sources)
 
     @cached_property
     def dashboard(self) -> cloudwatch.Dashboard | None:

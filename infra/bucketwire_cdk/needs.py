@@ -10,7 +10,7 @@ from constructs import Construct
 from bucketwire import needs
 from bucketwire.errors import ConfigError
 from bucketwire_cdk.access import Access
-from bucketwire_cdk.findings import acknowledge
+from bucketwire_cdk.findings import acknowledge, at_synth
 from bucketwire_cdk.storage import Storage
 
 _ADDRESSES = {
@@ -41,6 +41,16 @@ class Needs(Construct):
         self._storage = storage
         self._stated: dict[str, needs.Need] = {}
         self.resources: dict[str, Any] = {}
+        self.offered: set[str] = set()
+        at_synth(self, self._unwanted)
+
+    def _unwanted(self) -> list[str]:
+        """After a slip in an id, the handler would get a new, empty resource instead."""
+        return [
+            f"resources= gives {id!r}, which no handler of this wire needs. "
+            f"They need: {', '.join(map(repr, self.resources)) or 'nothing'}."
+            for id in sorted(self.offered - self.resources.keys())
+        ]
 
     def provide(self, need: needs.Need, given: Any, access: Access) -> str:
         """Grant the resource, which is `given` or else made on first use. Returns its address."""
@@ -60,8 +70,7 @@ class Needs(Construct):
             case needs.Queue():
                 access.send(resource)
             case needs.Topic():
-                access.allow(["sns:Publish"], [address])
-                access.use_key(getattr(resource, "master_key", None), to_write=True)
+                access.publish(resource)
             case _:
                 job = Stack.of(self).format_arn(
                     service="glue",

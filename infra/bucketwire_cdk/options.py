@@ -33,6 +33,8 @@ class SharedOptions(TypedDict, total=False):
     output_bucket: s3.IBucket
     resources: Mapping[str, Any]
     max_lag: Duration
+    reconcile: Duration
+    batch_operations: s3.IBucket
 
 
 class Options(SharedOptions, total=False):

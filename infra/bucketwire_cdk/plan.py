@@ -28,6 +28,7 @@ class Plan(Construct):
         super().__init__(scope, id)
         self.declarations: list[Declaration] = []
         self.notifiers: dict[tuple[str, str], notifications.Notifier] = {}
+        self.taken: dict[str, str] = {}
         Aspects.of(self).add(self, priority=AspectPriority.MUTATING)
         at_synth(self, self._prove)
 

@@ -9,6 +9,9 @@ from bucketwire.errors import ConfigError
 from bucketwire_cdk.access import Access
 from bucketwire_cdk.options import Options
 
+# Lambda allows one per function, and this is the id under which CDK keeps it.
+_FAILURE_SETTINGS = "EventInvokeConfig"
+
 
 class Polling:
     """How Lambda reads a queue for a function that runs for up to `timeout` seconds."""
@@ -55,15 +58,23 @@ def timeout_of(function: lambda_.Function) -> float:
     return function.timeout.to_seconds() if function.timeout else 3
 
 
+def has_failure_settings(function: lambda_.Function) -> bool:
+    return bool(function.dead_letter_queue or function.node.try_find_child(_FAILURE_SETTINGS))
+
+
 def send_failures(
     function: lambda_.Function, queue: sqs.IQueue, access: Access, *, retries: int | None = None
 ) -> Construct:
     """Send the asynchronous events on which `function` fails to `queue`."""
+    if has_failure_settings(function):
+        raise ConfigError(
+            f"{function.node.path} already says what becomes of its failed events, and this route "
+            "must send them to its own queue. Remove that setting, or use queue(...)."
+        )
     access.send(queue)
-    # Lambda allows one per function, and this is the id under which CDK looks for it.
     setting = lambda_.CfnEventInvokeConfig(
         function,
-        "EventInvokeConfig",
+        _FAILURE_SETTINGS,
         function_name=function.function_name,
         qualifier="$LATEST",
         maximum_retry_attempts=retries,

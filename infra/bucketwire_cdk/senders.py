@@ -1,5 +1,7 @@
 """Lets an AWS service deliver to a queue, topic or function, once it is known that it can."""
 
+from typing import Any
+
 from aws_cdk import IResource, Stack, Token
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
@@ -10,7 +12,6 @@ from constructs import Construct, IConstruct, IDependable
 
 from bucketwire.errors import ConfigError
 from bucketwire_cdk.findings import warn
-from bucketwire_cdk.queues import resource_of
 
 Destination = sqs.IQueue | sns.ITopic | lambda_.IFunction
 
@@ -23,6 +24,11 @@ def sort_of(thing: object) -> str | None:
 
 def arn_of(thing: object) -> str:
     return str(getattr(thing, f"{sort_of(thing)}_arn"))
+
+
+def key_of(thing: object) -> kms.IKey | None:
+    """The key of a queue or topic."""
+    return getattr(thing, "encryption_master_key", None) or getattr(thing, "master_key", None)
 
 
 def refuse_fifo(scope: Construct, to: Destination) -> None:
@@ -66,45 +72,37 @@ def allow_sender(
             source_account=account if service == "s3" else None,
         )
         return [permission]
-    assert not isinstance(to, lambda_.Function)
-    conditions = {"StringEquals": {"aws:SourceAccount": account}}
+    bound_to: str | None = source_arn
     if _would_be_a_cycle(scope, to, source, source_arn):
+        bound_to = None
         warn(
             scope,
             "account-wide-policy",
             f"The policy of {to.node.path} admits {principal} for the whole account: naming "
             f"{source.node.path} would make two stacks depend on each other.",
         )
-    else:
-        conditions["ArnEquals"] = {"aws:SourceArn": source_arn}
-    return allow_service(scope, to, principal, conditions)  # type: ignore[arg-type]
+    return allow_service(scope, to, principal, account, bound_to)
 
 
 def allow_service(
-    scope: Construct,
-    to: sqs.IQueue | sns.ITopic,
-    principal: str,
-    conditions: dict[str, dict[str, str]],
+    scope: Construct, to: Any, principal: str, account: str, source_arn: str | None
 ) -> list[IDependable]:
-    is_queue = sort_of(to) == "queue"
-    action = "sqs:SendMessage" if is_queue else "sns:Publish"
-    account = {"StringEquals": conditions["StringEquals"]}
-    # SNS and KMS are not told on whose behalf EventBridge publishes, so a condition would deny it.
-    anonymous = principal.startswith("events.") and not is_queue
-    grants: list[tuple[sqs.IQueue | sns.ITopic | kms.IKey, list[str], str, object]] = [
-        (to, [action], arn_of(to), conditions)
-    ]
+    """Add to the policy of the queue or topic `to`, and to that of its key."""
+    from_account = {"StringEquals": {"aws:SourceAccount": account}}
+    from_source = {"ArnLike": {"aws:SourceArn": source_arn}} if source_arn else {}
+    action = "sqs:SendMessage" if sort_of(to) == "queue" else "sns:Publish"
+    grants = [(to, [action], arn_of(to), from_account | from_source)]
     if key := _customer_key(scope, to, principal):
         # The key may also encrypt the bucket, so naming the bucket in its policy would be a cycle.
-        grants.append((key, ["kms:GenerateDataKey", "kms:Decrypt"], "*", account))
+        grants.append((key, ["kms:GenerateDataKey", "kms:Decrypt"], "*", from_account))
     needed: list[IDependable] = []
-    for resource, actions, arn, condition in grants:
+    for resource, actions, arn, conditions in grants:
         result = resource.add_to_resource_policy(
             iam.PolicyStatement(
                 principals=[iam.ServicePrincipal(principal)],
                 actions=actions,
                 resources=[arn],
-                conditions=None if anonymous else condition,  # type: ignore[arg-type]
+                conditions=conditions,
             )
         )
         if not result.statement_added:
@@ -125,12 +123,9 @@ def _would_be_a_cycle(scope: Construct, to: IConstruct, source: IConstruct, arn:
     return made_here and Stack.of(to) is not here and Token.is_unresolved(arn)
 
 
-def _customer_key(scope: Construct, to: sqs.IQueue | sns.ITopic, principal: str) -> kms.IKey | None:
-    key: kms.IKey | None = getattr(to, "encryption_master_key", None) or getattr(
-        to, "master_key", None
-    )
-    resource = resource_of(to) or to.node.default_child  # type: ignore[arg-type]
-    names = [getattr(resource, "kms_master_key_id", None), key and key.key_id]
+def _customer_key(scope: Construct, to: Any, principal: str) -> kms.IKey | None:
+    key = key_of(to)
+    names = [getattr(to.node.default_child, "kms_master_key_id", None), key and key.key_id]
     if any("alias/aws/" in str(Stack.of(to).resolve(name)) for name in names if name):
         raise ConfigError(
             f"{scope.node.path}: {to.node.path} is encrypted with an AWS-managed key, which "

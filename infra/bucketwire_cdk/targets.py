@@ -13,7 +13,7 @@ from bucketwire.keys import Keys, KeySets, key_sets
 from bucketwire_cdk.access import Access
 from bucketwire_cdk.findings import warn
 from bucketwire_cdk.options import Options, merged, refuse_unknown
-from bucketwire_cdk.polling import Polling, send_failures, timeout_of
+from bucketwire_cdk.polling import Polling, has_failure_settings, send_failures, timeout_of
 from bucketwire_cdk.queues import dead_letter_queue, queues_for
 from bucketwire_cdk.senders import sort_of
 from bucketwire_cdk.wired import Wired
@@ -134,6 +134,7 @@ class WiredTarget(Wired):
             receives=_RECEIVES,
         )
         self.queue, self.dead_letter_queue = queues.queue, queues.dead_letters
+        self._take(self.queue.queue_arn, f"the queue {self.queue.node.path}")
         self._access.consume(self.queue)
         polling.connect(self, self.queue, function, self._access)
         self.wire.monitor.watch(
@@ -155,10 +156,7 @@ class WiredTarget(Wired):
         if function is None or self.queue is not None:
             return
         if isinstance(function, lambda_.Function) and Stack.of(function) is Stack.of(self):
-            # A function has one such setting, and it may have been made already.
-            if not (
-                function.dead_letter_queue or function.node.try_find_child("EventInvokeConfig")
-            ):
+            if not has_failure_settings(function):
                 assert self._access is not None
                 send_failures(function, self.catch_undelivered(), self._access)
             return

@@ -39,9 +39,9 @@ class Wired(Construct):
     ) -> None:
         if wire.node.try_find_child(f"@{name}"):
             raise ConfigError(
-                f"{wire.node.path} already has a handler named {name!r}. Two would share their "
-                "rows in the ledger, and each skip what the other has done. Wire a handler once, "
-                "and give any other its own name=."
+                f"{wire.node.path} has already wired something named {name!r}. Two handlers of one "
+                "name would share rows in the ledger, and each skip what the other has done. "
+                "Wire each once, and give any other its own name=."
             )
         if starred := [keys for keys in filters if "*" in keys.prefix + keys.suffix]:
             raise ConfigError(
@@ -69,6 +69,15 @@ class Wired(Construct):
     @property
     def interest(self) -> list[tuple[Kind, Keys]]:
         return [(kind, keys) for kind in sorted(self.kinds) for keys in self.filters]
+
+    def _take(self, arn: str, what: str) -> None:
+        """Two readers would split a queue's messages, and a function has one set of variables."""
+        first = Plan.of(self).taken.setdefault(arn, self.label)
+        if first != self.label:
+            raise ConfigError(
+                f"{first} and {self.label} both have {what}, which can serve only one. "
+                "Give each its own."
+            )
 
     def _declare(
         self, subject: object, follows: Sequence[object], ledger: "dynamodb.ITable | None" = None

@@ -11,6 +11,7 @@ from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
 from bucketwire.errors import ConfigError
+from bucketwire_cdk.access import Access
 from bucketwire_cdk.consumer import Consumer
 from bucketwire_cdk.plan import Plan
 from bucketwire_cdk.queues import resource_of
@@ -57,10 +58,11 @@ def add_target(
     *,
     message_group: str | None = None,
 ) -> None:
-    """Send a rule's events to a queue, topic or function, and those that it refuses aside."""
+    """Send a rule's events to a queue, function, topic or bus, and any that it refuses aside."""
+    sort, region = sort_of(to), Stack.of(rule).region
     fifo = getattr(to, "fifo", False)
     resource = resource_of(to) if fifo else None
-    if fifo and (sort_of(to) == "topic" or (resource and not resource.content_based_deduplication)):
+    if fifo and (sort == "topic" or (resource and not resource.content_based_deduplication)):
         raise ConfigError(
             f"{scope.node.path}: EventBridge gives no deduplication ID, which {to.node.path} "
             "needs. Use a FIFO queue with content_based_deduplication=True."
@@ -70,16 +72,33 @@ def add_target(
             f"{scope.node.path}: message_group is for a FIFO queue (fifo=True), and has at most "
             f"{_MAX_GROUP_LENGTH} characters."
         )
-    for each in (to, dead_letters):
-        refuse_other_region(scope, "its rule", Stack.of(rule).region, each)
+    for each in [dead_letters] if sort == "event_bus" else [to, dead_letters]:
+        refuse_other_region(scope, "its rule", region, each)
+    role = _sender(scope, to) if sort in ("topic", "event_bus") else None
+    for each in [dead_letters] if role else [to, dead_letters]:
         allow_sender(scope, each, "events", rule, rule.rule_arn)
     group = events.CfnRule.SqsParametersProperty(message_group_id=message_group or "bucketwire")
     config = events.RuleTargetConfig(
         arn=arn_of(to),
+        role=role,
         dead_letter_config=events.CfnRule.DeadLetterConfigProperty(arn=dead_letters.queue_arn),
         sqs_parameters=group if fifo else None,
     )
     rule.add_target(_Bound(config))
+
+
+def _sender(scope: Construct, to: Any) -> iam.Role:
+    """A bus wants a role, and a topic's policy has no way to tell one rule from another's."""
+    ours = {"StringEquals": {"aws:SourceAccount": Stack.of(scope).account}}
+    role = iam.Role(
+        scope, "Sender", assumed_by=iam.ServicePrincipal("events.amazonaws.com", conditions=ours)
+    )
+    access = Access(role, role)
+    if sort_of(to) == "topic":
+        access.publish(to)
+    else:
+        access.allow(["events:PutEvents"], [arn_of(to)])
+    return role
 
 
 def connect(
@@ -110,7 +129,13 @@ def connect(
     if bus is None:
         refuse_other_region(wired, f"bucket {bucket.node.path}", bucket.env.region, rule)
         Plan.of(wired).notifier(wired, bucket).enable_event_bridge()
-    _deliver(wired, rule, message_group)
+    if isinstance(wired, WiredTarget):
+        wired.refuse_unless("event_bridge", "function", "queue", "topic", "event_bus", None)
+        wired.catch_failures()
+    if sort_of(to := wired.destination):
+        add_target(wired, rule, to, wired.catch_undelivered(), message_group=message_group)
+    else:
+        rule.add_target(to)
     default_bus = stack.format_arn(service="events", resource="event-bus", resource_name="default")
     bus_arn = bus.event_bus_arn if bus else default_bus
     kept = archive and events.CfnArchive(
@@ -130,29 +155,3 @@ def connect(
             archive=kept.attr_arn if kept else None,
             match={name: value for name, value in vars(match).items() if value not in (None, ())},
         )
-
-
-def _deliver(wired: Consumer | WiredTarget, rule: events.Rule, message_group: str | None) -> None:
-    to = wired.destination
-    if isinstance(wired, WiredTarget):
-        wired.refuse_unless("event_bridge", "function", "queue", "topic", "event_bus", None)
-        wired.catch_failures()
-    if sort_of(to) is None:
-        rule.add_target(to)
-    elif sort_of(to) == "event_bus":
-        letters = wired.catch_undelivered()
-        allow_sender(wired, letters, "events", rule, rule.rule_arn)
-        sender = iam.ServicePrincipal(
-            "events.amazonaws.com",
-            conditions={"StringEquals": {"aws:SourceAccount": Stack.of(wired).account}},
-        )
-        role = iam.Role(wired, "Forwarder", assumed_by=sender)
-        role.add_to_policy(
-            iam.PolicyStatement(actions=["events:PutEvents"], resources=[arn_of(to)])
-        )
-        aside = events.CfnRule.DeadLetterConfigProperty(arn=letters.queue_arn)
-        rule.add_target(
-            _Bound(events.RuleTargetConfig(arn=arn_of(to), role=role, dead_letter_config=aside))
-        )
-    else:
-        add_target(wired, rule, to, wired.catch_undelivered(), message_group=message_group)
