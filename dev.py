@@ -16,9 +16,16 @@ PINS = ROOT / "requirements.txt"
 
 JOBS = {
     "setup": [],
-    "demo": [["python", "-m", "examples.thumbnails.demo"]],
+    "demo": [
+        [
+            *("bucketwire", "run", "examples.thumbnails.handlers:thumbnail"),
+            *("examples/thumbnails/bucket", "--out", "out", "--chaos"),
+        ]
+    ],
     "test": [["pytest", "-q", "-n", "2", "--dist", "loadgroup"]],
     "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
+    "cdk": [["npx", "cdk"]],
+    "verify": [["python", "-m", "examples.routes.verify"]],
 }
 
 
@@ -51,7 +58,7 @@ def main() -> None:
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help="passed on to the job")
     options = parser.parse_args()
     install_python_packages()
-    if options.job in {"setup", "test"}:
+    if options.job in {"setup", "test", "cdk", "verify"}:
         run("npm", "install", "--silent", "--no-audit", "--no-fund")
     for command in JOBS[options.job]:
         run(*command, *options.arguments)

@@ -22,20 +22,23 @@ from bucketwire.objects.s3object import S3Object
 from bucketwire.outcome import Outcome
 
 if TYPE_CHECKING:
-    from bucketwire.handlers.records import on_records
+    from bucketwire.handlers.records import SetAside, on_records
     from bucketwire.ledger.notes import Notes
     from bucketwire.objects.bucket import Bucket
-    from bucketwire.records import read_records
+    from bucketwire.records import Batch, read_records
 
 # Imported on first use, so that a handler's cold start pays only for what it names.
 _LAZY = {
+    "Batch": "records",
     "Bucket": "objects.bucket",
     "Notes": "ledger.notes",
+    "SetAside": "handlers.records",
     "on_records": "handlers.records",
     "read_records": "records",
 }
 
 __all__ = [
+    "Batch",
     "Bucket",
     "BucketwireError",
     "ConfigError",
@@ -53,6 +56,7 @@ __all__ = [
     "Outcome",
     "Reject",
     "S3Object",
+    "SetAside",
     "on_batch",
     "on_object",
     "on_records",

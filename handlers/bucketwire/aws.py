@@ -27,7 +27,8 @@ def client_config(service: str) -> Any:
     from botocore.config import Config
 
     return Config(
-        retries={"mode": "standard", "total_max_attempts": 4},
+        # Glue's StartJobRun takes no idempotency token, so a retry could start a second run.
+        retries={"mode": "standard", "total_max_attempts": 1 if service == "glue" else 4},
         connect_timeout=5,
         # A ledger call that hangs must be retried well inside the lease; SQS long-polls for 20 s.
         read_timeout=10 if service == "dynamodb" else 30,

@@ -1,6 +1,10 @@
 """Writing users' text to a terminal, where it must stay text."""
 
+import json
 import sys
+from pathlib import Path
+
+from bucketwire.errors import BucketwireError
 
 
 def plain(text: object) -> str:
@@ -10,3 +14,22 @@ def plain(text: object) -> str:
 
 def complain(message: str) -> None:
     print(f"bucketwire: {plain(message)}", file=sys.stderr)
+
+
+def inert_json(text: str) -> str:
+    """JSON leaves some control characters as they are, and a terminal would obey them."""
+    return "".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text)
+
+
+def show_json(value: object, indent: int | None = None) -> None:
+    text = inert_json(json.dumps(value, ensure_ascii=False, indent=indent))
+    sys.stdout.flush()
+    sys.stdout.buffer.write(f"{text}\n".encode())
+
+
+def read_input(file: str) -> bytes:
+    """The bytes of a file, or of standard input for `-`."""
+    try:
+        return sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+    except OSError as error:
+        raise BucketwireError(f"{file}: {error.strerror}.") from None

@@ -55,9 +55,7 @@ class Engine:
         results: list[Result | None] = []
         for item in begun:
             if isinstance(item, Run):
-                item = replace(
-                    ended[item], row=item.row, seconds=seconds, bytes_read=item.bytes_read
-                )
+                item = replace(ended[item], row=item.row, seconds=seconds, counts=item.counts)
             elif item is not None:
                 item = replace(item, seconds=seconds)
             if item is not None:

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from math import ceil
 from typing import Any
 
 from bucketwire import aws
 from bucketwire.delivery.engine import Engine
 from bucketwire.delivery.messages import Receipt, deliver_messages
+from bucketwire.delivery.queues import in_tens, queue_message, set_visibility
 from bucketwire.delivery.run import Deadline
 from bucketwire.delivery.services import Services
 from bucketwire.delivery.telemetry import Telemetry, logger
@@ -26,7 +26,17 @@ def invoke(handler: Consumer, event: Any, context: Any) -> dict[str, Any] | None
     with engine_for(handler, context) as engine:
         receipts = deliver_messages(engine, messages)
     if _is_queue_batch(event):
-        return _queue_reply(event["Records"], receipts, engine.deadline)
+        try:
+            _hand_back(event["Records"], receipts, engine.deadline)
+        except Exception as error:
+            logger().warning("Messages will wait out the queue's visibility timeout: %s", error)
+    return reply_to(event, receipts)
+
+
+def reply_to(event: Any, receipts: Sequence[Receipt]) -> dict[str, Any] | None:
+    if _is_queue_batch(event):
+        unsettled = [receipt.message.id for receipt in receipts if receipt.retry_in is not None]
+        return {"batchItemFailures": [{"itemIdentifier": id} for id in unsettled]}
     if _is_batch_operation(event):
         return _batch_operations_reply(event, receipts)
     _raise_unless_settled(receipts[0])
@@ -64,51 +74,23 @@ def _is_queue_batch(event: Any) -> bool:
     )
 
 
-def _queue_reply(
-    records: Sequence[Json], receipts: Sequence[Receipt], deadline: Deadline
-) -> dict[str, Any]:
-    waits = [
-        (record, wait)
-        for record, receipt in zip(records, receipts, strict=True)
-        if (wait := receipt.retry_in) is not None
-    ]
-    try:
-        _hand_back(waits, deadline)
-    except Exception as error:
-        logger().warning("Messages will wait out the queue's visibility timeout: %s", error)
-    return {"batchItemFailures": [{"itemIdentifier": record["messageId"]} for record, _ in waits]}
-
-
 def _message(record: Json) -> Message:
-    attributes = record.get("attributes") or {}
-    # Standard queues take a group too, but for fairness between tenants and not for order.
-    fifo = record.get("eventSourceARN", "").endswith(".fifo") or "SequenceNumber" in attributes
-    return Message(
-        record["messageId"],
-        record.get("body"),
-        group=attributes.get("MessageGroupId", "") if fifo else None,
-        receives=int(attributes.get("ApproximateReceiveCount", 1)),
-    )
+    attributes, queue = record.get("attributes") or {}, record.get("eventSourceARN", "")
+    return queue_message(record["messageId"], record.get("body"), attributes, queue)
 
 
-def _hand_back(waits: Sequence[tuple[Json, float]], deadline: Deadline) -> None:
+def _hand_back(records: Sequence[Json], receipts: Sequence[Receipt], deadline: Deadline) -> None:
     """Set when each comes back. Sending it anew would trip Lambda's loop detection."""
-    by_queue: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
-    for index, (record, wait) in enumerate(waits):
-        by_queue[record["eventSourceARN"]].append(
-            {
-                "Id": str(index),
-                "ReceiptHandle": record["receiptHandle"],
-                "VisibilityTimeout": ceil(wait),
-            }
-        )
-    for arn, entries in by_queue.items():
+    by_queue: defaultdict[str, dict[str, float]] = defaultdict(dict)
+    for record, receipt in zip(records, receipts, strict=True):
+        if (wait := receipt.retry_in) is not None:
+            by_queue[record["eventSourceARN"]][record["receiptHandle"]] = wait
+    for arn, waits in by_queue.items():
         sqs = aws.client("sqs")
-        for start in range(0, len(entries), 10):
+        for batch in in_tens(list(waits.items())):
             if deadline.seconds_left() < 0.25:
                 raise TimeoutError("the invocation is about to end")
-            batch = entries[start : start + 10]
-            sqs.change_message_visibility_batch(QueueUrl=_queue_url(sqs, arn), Entries=batch)
+            set_visibility(sqs, _queue_url(sqs, arn), batch)
 
 
 @lru_cache(maxsize=16)

@@ -3,6 +3,7 @@
 import json
 import math
 import threading
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -35,7 +36,7 @@ class Run:
         self.task = task
         self.row = row
         self.services = services
-        self.bytes_read = 0
+        self.counts: Counter[str] = Counter()  # Logged, and added to the metrics of these names.
         # Whether part of the object has reached the function, in this attempt or an earlier one.
         self.emitted = row.checkpoint is not None
         self._deadline = deadline

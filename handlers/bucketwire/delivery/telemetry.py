@@ -40,7 +40,7 @@ class Telemetry:
         self._log(result)
         with self._lock:
             self._counts[result.outcome.value] += 1
-            self._counts["bytes"] += result.bytes_read
+            self._counts.update(result.counts)
             self._counts["dead_letters"] += result.dead_lettered
             if result.outcome is Outcome.PROCESSED and (began := _live_since(result.task)):
                 self._lags.append(max(round((time.time() - began) * 1000), 0))
@@ -68,6 +68,7 @@ class Telemetry:
             "event_id": row and row.event_id,
             "duration_ms": round(result.seconds * 1000, 1),
             "request_id": self._request_id,
+            **result.counts,
         }
         log = logger(self._stream)
         bad = result.dead_lettered or result.outcome in (Outcome.FAILED, Outcome.REJECTED)
@@ -130,6 +131,6 @@ def logger(stream: str = "stdout") -> "Logger":
 def _logger(stream: str) -> "Logger":
     from aws_lambda_powertools import Logger
 
-    # Powertools keeps one logger per service name, so the second stream needs a name of its own.
-    service = NAMESPACE if stream == "stdout" else f"{NAMESPACE}-{stream}"
+    # Powertools keeps one logger per service name, and only the worker logs to standard error.
+    service = NAMESPACE if stream == "stdout" else f"{NAMESPACE}-worker"
     return Logger(service=service, logger_handler=_StandardStream(stream))

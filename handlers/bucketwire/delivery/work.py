@@ -1,7 +1,7 @@
 """What passes between a driver, the engine and a handler."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
 from bucketwire.ledger.row import Change, Row
@@ -45,7 +45,7 @@ class Result:
     error: BaseException | None = None
     row: Row | None = None  # Set if this delivery claimed the row.
     seconds: float = 0
-    bytes_read: int = 0
+    counts: Mapping[str, int] = field(default_factory=dict)
 
 
 class Dropped(Exception):

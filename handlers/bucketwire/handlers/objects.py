@@ -95,8 +95,10 @@ class Handler(BaseHandler):
             raise Dropped(Outcome.IGNORED, _unwanted(task.event))
         return task
 
-    def execute(self, runs: Sequence[Run]) -> Mapping[Run, Exception]:
-        sources = {run: Source(run.services.s3, run.task.event) for run in runs}
+    def execute(
+        self, runs: Sequence[Run], reader: type[Source] = Source
+    ) -> Mapping[Run, Exception]:
+        sources = {run: reader(run.services.s3, run.task.event) for run in runs}
         try:
             errors = self._call({run: self._object(run, source) for run, source in sources.items()})
         except Exception as error:
@@ -106,7 +108,7 @@ class Handler(BaseHandler):
             raise
         finally:
             for run, source in sources.items():
-                run.bytes_read += source.bytes_read
+                run.counts["bytes"] += source.bytes_read
                 source.close()
         return {run: self._blamed(error, run, sources[run]) for run, error in errors.items()}
 

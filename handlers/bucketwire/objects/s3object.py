@@ -1,12 +1,18 @@
 """The object that a handler's function is given."""
 
 import io
-from collections.abc import Iterator, Mapping
-from typing import Any, BinaryIO
+from collections.abc import Mapping
+from datetime import datetime
+from typing import TYPE_CHECKING, BinaryIO, Unpack
 
 from bucketwire.events.model import ObjectEvent
 from bucketwire.objects.output import Data, Output
 from bucketwire.objects.source import Source
+
+if TYPE_CHECKING:
+    from bucketwire.records import ReadOptions, Records
+    from bucketwire.records.options import Formats
+    from bucketwire.records.reader import OnError
 
 
 class S3Object:
@@ -33,6 +39,12 @@ class S3Object:
         return self._source.size
 
     @property
+    def modified(self) -> datetime:
+        """When S3 says it was written, to the second."""
+        modified: datetime = self._source.headers["LastModified"]
+        return modified
+
+    @property
     def content_type(self) -> str | None:
         return self._source.headers.get("ContentType")
 
@@ -48,11 +60,17 @@ class S3Object:
         """A seekable stream, from byte `start`. It is closed when the function returns."""
         return io.BufferedReader(self._source.stream(start), buffer_size=64 << 10)
 
-    def records(self, format: Any = "auto", **options: Any) -> Iterator[Any]:
+    def records(
+        self,
+        format: "Formats" = "auto",
+        *,
+        on_error: "OnError" = "reject",
+        **options: "Unpack[ReadOptions]",
+    ) -> "Records":
         """The object's records. Takes the options of `read_records`."""
         from bucketwire.records import read_records
 
-        return read_records(self.open(), format, filename=self.event.uri, **options)
+        return read_records(self.open(), format, self.event.uri, on_error=on_error, **options)
 
     def write(
         self,

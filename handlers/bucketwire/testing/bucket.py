@@ -7,8 +7,7 @@ from typing import IO, Any, Self
 
 from bucketwire import aws
 from bucketwire.delivery.invocation import engine_for, messages_of
-from bucketwire.delivery.messages import deliver_messages
-from bucketwire.delivery.work import Result
+from bucketwire.delivery.messages import Receipt, deliver_messages
 from bucketwire.events import samples
 from bucketwire.events.model import ObjectEvent
 from bucketwire.handlers.base import BaseHandler
@@ -103,7 +102,8 @@ class LocalBucket:
     def invoke(self, handler: BaseHandler, payload: Any, *, timeout: float = 900) -> list[Outcome]:
         """Call the handler as Lambda would, with any payload."""
         self.provide(handler)
-        return [result.outcome for result in results_of(handler, payload, timeout)]
+        receipts = receipts_for(handler, payload, timeout)
+        return [result.outcome for receipt in receipts for result in receipt.results]
 
     def dead_letters(self) -> list[dict[str, Any]]:
         """Every dead letter so far."""
@@ -115,10 +115,9 @@ class LocalBucket:
         return list(self._letters)
 
 
-def results_of(
+def receipts_for(
     handler: BaseHandler, payload: Any, timeout: float = 900, *, quiet: bool = False
-) -> list[Result]:
-    """What an invocation does with each event, in the payload's order, in place of its reply."""
+) -> list[Receipt]:
+    """What an invocation does with each message of the payload, in place of its reply."""
     with engine_for(handler, LambdaContext(timeout), quiet=quiet) as engine:
-        receipts = deliver_messages(engine, messages_of(payload, "local"))
-    return [result for receipt in receipts for result in receipt.results]
+        return deliver_messages(engine, messages_of(payload, "local"))

@@ -1,0 +1,3 @@
+from bucketwire.cli.main import main
+
+main()

@@ -1,0 +1,64 @@
+"""Shows what became of each delivery of a local run."""
+
+import traceback
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from bucketwire.cli.terminal import plain
+from bucketwire.delivery.work import Result
+from bucketwire.events.model import ObjectEvent
+from bucketwire.outcome import Outcome
+
+_STYLES = {
+    Outcome.PROCESSED: "green",
+    Outcome.FAILED: "red",
+    Outcome.REJECTED: "red",
+    Outcome.BUSY: "yellow",
+    Outcome.DEFERRED: "yellow",
+}
+
+
+def show_outcomes(results: Sequence[Result]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = 10_000  # A pipe gets one line per key.
+    by_key = _by_key(results)
+    titles = ["key", "outcome", *(["reason"] if any(r.reason for r in results) else [])]
+    table = Table(*(Column(title, overflow="fold") for title in titles), box=None, pad_edge=False)
+    for key, own in sorted(by_key.items()):
+        counts = Counter(result.outcome for result in own)
+        outcomes = Text(", ").join(
+            Text(f"{outcome} ×{count}" if count > 1 else outcome, _STYLES.get(outcome, "dim"))
+            for outcome, count in counts.items()
+        )
+        reason = next((result.reason for result in reversed(own) if result.reason), "")
+        table.add_row(*[Text(plain(key)), outcomes, Text(plain(reason))][: len(titles)])
+    console.print(table)
+
+    # One traceback for each kind of error: a thousand files tend to fail the same way.
+    errors = {type(r.error): r.error for r in results if r.error and r.outcome is Outcome.FAILED}
+    for error in errors.values():
+        lines = "".join(traceback.format_exception(error)).split("\n")
+        Console(stderr=True).out("\n" + "\n".join(map(plain, lines)), highlight=False, end="")
+
+    totals = Counter(result.outcome for result in results)
+    summary = ", ".join(f"{totals[outcome]} {outcome}" for outcome in Outcome if totals[outcome])
+    console.out(f"\n{summary or 'Nothing to deliver'}.", highlight=False)
+
+
+def anything_failed(results: Sequence[Result]) -> bool:
+    unfinished = any(own[-1].retry_in is not None for own in _by_key(results).values())
+    failures = (Outcome.FAILED, Outcome.REJECTED)
+    return unfinished or any(r.dead_lettered or r.outcome in failures for r in results)
+
+
+def _by_key(results: Iterable[Result]) -> dict[str, list[Result]]:
+    by_key = defaultdict(list)
+    for result in results:
+        event = result.task.event
+        by_key[event.key if isinstance(event, ObjectEvent) else result.task.label].append(result)
+    return by_key
