@@ -54,6 +54,10 @@ def test_small_records_pass_a_small_limit_however_many(read):
     assert len(read("a\n" * 99, "csv", max_record_size=50)) == 98
 
 
+def test_limit_below_the_size_of_the_sampled_head_lets_smaller_rows_pass(read):
+    assert len(read(("x" * 999 + "\n") * 90, "csv", max_record_size=1000)) == 89
+
+
 def test_decompression_bomb_is_refused_quickly():
     bomb = Endless(b"", gzip.compress(b" " * 1_000_000))
     with pytest.raises(DecodeError, match="max_decompressed_size"):

@@ -65,7 +65,11 @@ def find_layout(head: Sequence[bytes], settings: Settings) -> tuple[Layout, int]
         return None
     # Rows of bare separators are blank under their own separator only.
     top = max(reading.rows[0].start for reading in readings)
-    readings = [_Reading(d, [row for row in rows if row.end > top]) for d, rows in readings]
+    readings = [
+        _Reading(delimiter, [row for row in rows if row.end > top])
+        for delimiter, rows in readings
+        if rows[-1].end > top
+    ]
 
     if settings.header and settings.columns:
         readings = _from_header(readings, settings.columns, head)

@@ -2,7 +2,7 @@
 
 import csv
 from collections.abc import Generator, Iterable, Iterator
-from itertools import accumulate, repeat
+from itertools import accumulate, repeat, takewhile
 from typing import TYPE_CHECKING
 
 from bucketwire.records.csv_header import TITLE_HINT, UNCLOSED_QUOTE, Layout, find_layout
@@ -46,14 +46,15 @@ def _read_head(window: Window) -> Layout | None:
         # The same lines whatever the size of the chunks, so that the layout is the same too.
         fitting = sum(size < _HEAD_BYTES for size in accumulate(map(len, lines[:_HEAD_LINES])))
         if fitting == len(lines) and not window.ended:
-            window.grow()
+            window.check_size(window.unread - sum(map(len, lines)) - 1, window.line + len(lines))
+            window.fill(2 * window.unread)
             continue
         head = lines[: fitting + 1]
         if found := find_layout(head, window.settings):
             layout, above = found
             window.pass_lines(head[:above])
             return layout
-        window.pass_lines(head)
+        window.pass_lines(list(takewhile(set(head).__contains__, lines)))
         window.fill(_HEAD_BYTES + 1)
     return None
 

@@ -8,19 +8,18 @@ standard library's parser finds the exact end of one value at a time.
 import gc
 import json
 import re
-from collections.abc import Iterator
 from decimal import Decimal
 from functools import partial
 from typing import Any
 
 import msgspec
 
+from bucketwire.records.json_guess import guess_ends
 from bucketwire.records.model import Block, Flaw, Unreadable, not_text, too_deep
 from bucketwire.records.window import Window
 
 _SPACE = re.compile(rb"[ \t\r\n]*")
 _GAP = re.compile(r"[ \t\r\n,]*")
-_OPENING = re.compile(rb'\{\s*"[^"]{0,64}"')
 # What may follow a bare value. `2024-12-25` and `404 not found` do not begin with records.
 _AFTER_SCALAR = re.compile(rb'[ \t]*(?:\Z|[\r\n{\["])|[ \t]+(?:-?\d|(?:true|false|null)\b)')
 _NEXT_LINE = re.compile(rb"[\r\n](?=[^\s}\]])")
@@ -82,8 +81,7 @@ class Scanner:
         if window.data is self._unguessable:
             return None
         window.fill()
-        end = min(len(window.data), window.pos + window.settings.max_record_size)
-        for cut in _guesses(window, end, in_array):
+        for cut in guess_ends(window, in_array):
             raw = memoryview(window.data)[window.pos : cut]
             try:
                 if in_array:
@@ -185,37 +183,6 @@ class Scanner:
                 window.check_size(size - 2, window.line)
                 return size
             window.grow()
-
-
-def _guesses(window: Window, end: int, in_array: bool) -> Iterator[int]:
-    data, pos = window.data, window.pos
-    if window.ended and end == len(data) and not in_array:
-        yield end
-    for start in _starts(data, pos, end, in_array):
-        cut = data.rfind(b",", pos, max(start, pos)) if in_array else start
-        if cut > pos:
-            yield cut
-
-
-def _starts(data: bytes, pos: int, end: int, in_array: bool) -> Iterator[int]:
-    """Likely starts of the window's last value, cheapest first."""
-    late = (pos + end) // 2
-    if not in_array and data.find(b"\n", late, end) >= 0:
-        yield data.rfind(b"\n{", late, end) + 1
-    if opening := _OPENING.match(data, pos):
-        yield data.rfind(opening[0], late, end)
-    brackets = {b"{": b"{}", b"[": b"[]"}.get(data[pos : pos + 1])
-    if brackets is None:
-        yield end if in_array else pos
-        return
-    opener, closer = brackets
-    depth = data.count(opener, pos, end) - data.count(closer, pos, end)
-    while (start := data.rfind(opener, late, end)) >= 0:
-        depth += data.count(closer, start, end) - 1
-        if depth == 0:
-            yield start
-            return
-        end = start
 
 
 def _lines(raw: bytes, line: int) -> list[int]:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
-from importlib import import_module
 from itertools import chain
 from typing import Any, Literal, Unpack
 
@@ -12,17 +11,11 @@ from bucketwire.records.batch import Batch, Span
 from bucketwire.records.model import Anchor, BadRecord, Block, Flaw, Place, Unreadable
 from bucketwire.records.options import Formats, ReadOptions, Settings, require_positive
 from bucketwire.records.source import Readable, Source
+from bucketwire.records.text import read_lines, read_text
 
 OnError = Literal["reject"] | Callable[[BadRecord], object]
 
 _POSITION_VERSION = 1
-_READERS = {
-    "csv": ("csv_rows", "read_csv"),
-    "lines": ("text", "read_lines"),
-    "text": ("text", "read_text"),
-    "xml": ("xml", "read_xml"),
-    "parquet": ("parquet", "read_parquet"),
-}
 
 
 def read_records(
@@ -175,9 +168,23 @@ class Records(Iterator[Any]):
 
 def _reader(format: str) -> Callable[[Source, Anchor], Iterator[Block | Flaw]]:
     """Imported on use: a handler pays at cold start only for the formats that it meets."""
-    module, name = _READERS.get(format, ("json_shapes", "read_json"))
-    read = getattr(import_module(f"bucketwire.records.{module}"), name)
-    return read if format in _READERS else partial(read, format)
+    if format == "csv":
+        from bucketwire.records.csv_rows import read_csv
+
+        return read_csv
+    if format == "xml":
+        from bucketwire.records.xml import read_xml
+
+        return read_xml
+    if format == "parquet":
+        from bucketwire.records.parquet import read_parquet
+
+        return read_parquet
+    if "json" in format:
+        from bucketwire.records.json_shapes import read_json
+
+        return partial(read_json, format)
+    return read_lines if format == "lines" else read_text
 
 
 def _split(piece: Span | BadRecord, size: int) -> Iterator[Span | BadRecord]:
