@@ -45,6 +45,11 @@ class Installed:
         rows = csv.reader((self._distribution.read_text("RECORD") or "").splitlines())
         return {row[0]: row[1] for row in rows if row and not row[0].endswith(".pyc")}
 
+    def files(self) -> dict[str, Path]:
+        """What it put in site-packages, and so not its scripts."""
+        names = [name for name in self.record if not name.startswith("..")]
+        return {name: file for name in names if (file := self.root / name).is_file()}
+
     @cached_property
     def portable(self) -> bool:
         """Whether its installed files are those of a wheel for any platform."""

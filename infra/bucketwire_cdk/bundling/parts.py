@@ -68,10 +68,8 @@ def dependency_parts(dependencies: Dependencies, target: Target) -> list[Part]:
 def _installed_part(one: Installed, allowed: SpecifierSet, target: Target) -> Part:
     if one.portable:
         # Copying needs no network, and serves private indexes and local projects alike.
-        names = [name for name in one.record if not name.startswith("..")]
-        files = {name: file for name in names if (file := one.root / name).is_file()}
         key = digest(target.python, sorted(one.record.items()))
-        return _part(_cached(one.name, key), target, lambda folder: _write(files, folder))
+        return _part(_cached(one.name, key), target, lambda folder: _write(one.files(), folder))
     if one.url:
         raise ConfigError(
             f"{one.name} has compiled code and was installed from a path or URL, so there is no "

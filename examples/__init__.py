@@ -1,0 +1,1 @@
+"""Deployable pipelines, one to a folder."""

@@ -1,0 +1,81 @@
+"""One emulator for the whole run, and one synth and deploy for the examples that it asks for.
+
+A test marked `@pytest.mark.deploy("thumbnails")` gets that example from the `example` fixture.
+"""
+
+import shutil
+from contextlib import suppress
+from functools import cache
+
+import pytest
+
+from examples.deployment import CdkFailed, Deployment, stack_name
+from tests.deploy import emulator
+
+LOG = pytest.StashKey()
+
+
+def pytest_itemcollected(item):
+    item.add_marker(pytest.mark.deploy)
+    if "account" in item.fixturenames:
+        item.add_marker(pytest.mark.xdist_group("emulator"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed and "account" in item.fixturenames and LOG in item.config.stash:
+        log = item.config.stash[LOG]
+        with suppress(FileNotFoundError):
+            report.sections.append((f"end of {log}", log.read_text(errors="replace")[-6000:]))
+    return report
+
+
+def examples_of(item):
+    return [name for marker in item.iter_markers("deploy") for name in marker.args]
+
+
+@pytest.fixture(scope="session")
+def account(request, tmp_path_factory):
+    """The emulator, bootstrapped."""
+    folder = tmp_path_factory.mktemp("emulator")
+    request.config.stash[LOG] = folder / "emulator.log"
+    with emulator.running(folder) as account:
+        yield account
+    for unpacked in folder.glob("ministack-*"):
+        shutil.rmtree(unpacked, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def deployments(request, account, tmp_path_factory):
+    """Finds a deployed example by name."""
+    assembly = tmp_path_factory.mktemp("assembly")
+
+    def deploy(*names):
+        chosen = f"examples={','.join(names)}"
+        account.cdk("synth", "--quiet", "--output", assembly, "-c", chosen, *emulator.CONTEXT)
+        account.deploy(assembly, "--all")
+
+    wanted = sorted({name for item in request.session.items for name in examples_of(item)})
+    failure = None
+    try:
+        deploy(*wanted)
+    except CdkFailed as error:
+        if len(wanted) == 1:
+            raise
+        failure = error
+
+    @cache
+    def find(name):
+        if failure:  # Go one by one, so that a broken example fails only its own tests.
+            deploy(name)
+        return Deployment(account, stack_name(name))
+
+    yield find
+    shutil.rmtree(assembly)
+
+
+@pytest.fixture
+def example(request, deployments):
+    (name,) = examples_of(request.node)
+    return deployments(name)
