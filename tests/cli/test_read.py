@@ -10,18 +10,13 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from bucketwire.cli.main import main
-
 
 @pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
+def run(bucketwire, monkeypatch, tmp_path):
     def run(*arguments, stdin=b""):
         monkeypatch.chdir(tmp_path)
-        monkeypatch.setattr(sys, "argv", ["bucketwire", "read", *arguments])
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
+        return bucketwire("read", *arguments)
 
     return run
 

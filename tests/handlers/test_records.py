@@ -6,8 +6,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from bucketwire import ConfigError, Keys, on_records
-from bucketwire.handlers.records import SetAside
+from bucketwire import ConfigError, Keys, SetAside, on_records
 from bucketwire.testing import LambdaContext, envelope
 from tests.faults import at_each_interruption, intercepting, recording
 
@@ -161,6 +160,14 @@ def test_bad_records_are_kept_with_those_that_the_function_rejects(local_bucket)
         (3, "3 fields,", "1,2,3"),
         (4, "byte 0xff", "Miz/"),
     ]
+
+
+def test_records_and_bad_records_are_counted(local_bucket, capsys):
+    handler = collector([], prefix="in/", batch_size=2, on_error=SetAside("bad/"))
+    handler(envelope(local_bucket.upload("in/a.jsonl", "{}\nx\ny\nz\n{}")), LambdaContext())
+    log, metrics = map(json.loads, capsys.readouterr().out.splitlines())
+    assert (log["records"], log["bad_records"]) == (2, 3)
+    assert (metrics["records"], metrics["bad_records"]) == ([2], [3])
 
 
 def test_bad_records_of_the_longest_key_are_kept(local_bucket):

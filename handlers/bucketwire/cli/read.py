@@ -1,6 +1,5 @@
 """`bucketwire read`: a file's records, as JSON Lines."""
 
-import json
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Option
 
-from bucketwire.cli.terminal import complain
+from bucketwire.cli.terminal import complain, inert_json
 from bucketwire.errors import BucketwireError
 from bucketwire.records import BadRecord, Format, read_records
 from bucketwire.records.options import Compression
@@ -77,10 +76,4 @@ def read(
             **{option: value for option, value in given.items() if value is not None},
         ):
             line = json_lines([record])
-            sys.stdout.buffer.write(_inert(line) if to_terminal else line)
-
-
-def _inert(line: bytes) -> bytes:
-    """JSON leaves some control characters as they are, and a terminal would obey them."""
-    text = line.decode().removesuffix("\n")
-    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text).encode() + b"\n"
+            sys.stdout.buffer.write(inert_json(line.decode()).encode() if to_terminal else line)

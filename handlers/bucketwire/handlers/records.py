@@ -110,7 +110,8 @@ class RecordsHandler(Handler):
                 self.function(batch, obj)
             if bad and self._set_aside:
                 self._set_aside.keep(bad, obj)
-                bad.clear()
+            run.counts.update(records=len(batch), bad_records=len(bad))
+            bad.clear()
             if batch.position is None:
                 break  # The commit follows, and needs no checkpoint before it.
             run.save(batch.position)

@@ -7,7 +7,7 @@ from bucketwire.records.window import Window
 
 _OPENING = re.compile(rb'\{\s*"[^"]{0,64}"')
 _BRACKETS = {b"{": b"{}", b"[": b"[]"}
-_WIDEST = 2**20
+_WIDEST = 2**19
 
 
 def guess_ends(window: Window, in_array: bool) -> Iterator[int]:

@@ -34,7 +34,6 @@ def read_json(format: str, source: Source, start: Anchor) -> Iterator[Block | Fl
         if scanner.peek():
             raise scanner.unexpected(_ONE_OF_MANY)
     elif format == "json":
-        window.fill(source.settings.max_record_size)
         only = scanner.one(None, in_array=True)
         if scanner.peek():
             raise scanner.unexpected(_ONE_OF_MANY)

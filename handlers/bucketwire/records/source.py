@@ -101,7 +101,7 @@ class _ChunkFile(io.RawIOBase):
 
 def _inflate(chunks: Iterator[bytes], kind: str, limit: int) -> Iterator[bytes]:
     opener: Any
-    damage: tuple[Any, ...]
+    damage: Any
     if kind == "gzip":
         from isal import igzip, isal_zlib
 
