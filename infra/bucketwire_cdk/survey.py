@@ -130,7 +130,9 @@ class Survey:
                 continue
             for text in (prefix, suffix):
                 if (wanted := form_encoded(unquote_plus(text))) != text and "*" not in text:
-                    warn(scope, "unencoded", f"{owner} may never fire: write {text!r} {wanted!r}.")
+                    warn(
+                        scope, "unencoded", f"{owner} may never fire. Write {text!r} as {wanted!r}."
+                    )
             yield overlap.Notification(owner, event, Keys(prefix, suffix))
 
     @staticmethod
