@@ -60,7 +60,7 @@ class Consumer(Wired):
             self, wire.storage, options, visibility=visibility, timeout=timeout
         )
         self.queue, self.dead_letter_queue = self._queues.queue, self._queues.dead_letters
-        self._visibility = visibility
+        self.visibility = visibility
         self._take(self.queue.queue_arn, f"the queue {self.queue.node.path}")
         # A companion that no object starts acts on what its parent has begun.
         parents = [self.parent] if self.parent and not self.filters else []
@@ -138,7 +138,7 @@ class Consumer(Wired):
             self.name,
             self._queues,
             self.options,
-            visibility=self._visibility,
+            visibility=self.visibility,
             function=function,
         )
         for companion in handler.companions:

@@ -84,15 +84,12 @@ class WiredHandler(Consumer):
         options = self.options
         runtime = options.get("runtime") or default_runtime()
         architecture = options.get("architecture") or default_architecture(self)
-        traced = options.get("tracing", False)
-        tracer = ["aws-xray-sdk"] if traced else []
-        asked = options.get("requirements", ())
         code = bundle(
             self.parent or self.handler,
             scope=self,
             runtime=runtime,
             architecture=architecture,
-            requirements=[*([asked] if isinstance(asked, str) else asked), *tracer],
+            requirements=options.get("requirements", ()),
         )
         self._logs = logs.LogGroup(
             self,
@@ -117,7 +114,7 @@ class WiredHandler(Consumer):
             vpc=options.get("vpc"),
             vpc_subnets=options.get("vpc_subnets"),
             security_groups=[*options.get("security_groups", ())] or None,
-            tracing=lambda_.Tracing.ACTIVE if traced else None,
+            tracing=lambda_.Tracing.ACTIVE if options.get("tracing") else None,
         )
         acknowledge(function, "L1", "The runtime is the Python that the bundle was built for.")
         acknowledge_role_dependency(function)

@@ -75,12 +75,18 @@ class Monitor:
             return
         given = options.get("max_lag")
         max_lag = given.to_seconds() if given else max(_MIN_LAG_SECONDS, 2 * visibility)
-        letters = self.watch_dead_letters(scope, name, queues.dead_ends)
-        age = queues.queue.metric_approximate_age_of_oldest_message(label="oldest message")
+        self.watch_dead_letters(scope, name, queues.dead_ends)
+        age = queues.queue.metric_approximate_age_of_oldest_message()
         late = f"A message has waited {max_lag:g} s for {name}."
         self.alarm(scope, "OldestMessage", age, at=max_lag, description=late)
         graphs: dict[str, list[cloudwatch.IMetric]] = {
-            "messages": [_waiting(queues.queue, "backlog"), *letters],
+            "messages": [
+                queues.queue.metric_approximate_number_of_messages_visible(label="backlog"),
+                *(
+                    each.metric_approximate_number_of_messages_visible(label="dead letters")
+                    for each in queues.dead_ends
+                ),
+            ],
             "seconds in the queue": [age],
         }
         if function:
@@ -93,13 +99,10 @@ class Monitor:
                 )
             )
 
-    def watch_dead_letters(
-        self, scope: Construct, name: str, queues: list[sqs.IQueue]
-    ) -> list[cloudwatch.IMetric]:
-        metrics = [_waiting(each, "dead letters") for each in queues]
-        for id, metric in zip(("DeadLetters", "Backstop"), metrics, strict=False):
-            self.alarm(scope, id, metric, at=1, description=f"{name} has dead letters.")
-        return metrics
+    def watch_dead_letters(self, scope: Construct, name: str, queues: list[sqs.IQueue]) -> None:
+        for id, queue in zip(("DeadLetters", "Backstop"), queues, strict=False):
+            letters = queue.metric_approximate_number_of_messages_visible()
+            self.alarm(scope, id, letters, at=1, description=f"{name} has dead letters.")
 
     def _watch_function(
         self, scope: Construct, name: str, function: lambda_.IFunction, max_lag: float
@@ -113,21 +116,15 @@ class Monitor:
             )
 
         # A handler that raises fails one message, which Lambda does not count as an error.
-        errors = cloudwatch.MathExpression(
-            expression="FILL(crashed, 0) + FILL(failed, 0)",
-            using_metrics={"crashed": function.metric_errors(), "failed": emitted("failed")},
-            label="errors",
-        )
-        failing = f"{name} has raised, timed out or run out of memory for 15 minutes running."
-        self.alarm(scope, "Errors", errors, at=1, periods=3, description=failing)
+        failing = f"{name} has been raising for 15 minutes."
+        self.alarm(scope, "Failures", emitted("failed"), at=1, periods=3, description=failing)
+        errors = function.metric_errors()
+        crashing = f"Invocations of {name} have been failing or timing out for 15 minutes."
+        self.alarm(scope, "Errors", errors, at=1, periods=3, description=crashing)
         lag = emitted("lag", "p90")
         slow = f"{name} finishes one object in ten {max_lag:g} s or more after its upload."
         self.alarm(scope, "Lag", lag, at=max_lag * 1000, periods=3, description=slow)
         return {
-            "outcomes": [*map(emitted, _OUTCOMES), function.metric_errors()],
+            "outcomes": [*map(emitted, _OUTCOMES), errors],
             "milliseconds from upload to done": [emitted("lag", "p50"), lag],
         }
-
-
-def _waiting(queue: sqs.IQueue, label: str) -> cloudwatch.IMetric:
-    return queue.metric_approximate_number_of_messages_visible(label=label)

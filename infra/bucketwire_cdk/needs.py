@@ -52,8 +52,8 @@ class Needs(Construct):
             for id in sorted(self.offered - self.resources.keys())
         ]
 
-    def provide(self, need: needs.Need, given: Any, access: Access) -> str:
-        """Grant the resource, which is `given` or else made on first use. Returns its address."""
+    def locate(self, need: needs.Need, given: Any) -> str:
+        """The address of the resource, which is `given` or else made on first use."""
         first = self._stated.setdefault(need.variable, need)
         resource: Any = self.resources.get(need.id, given)
         if first != need or given not in (None, resource):
@@ -63,7 +63,11 @@ class Needs(Construct):
                 "Make them agree, or give one another id."
             )
         resource = self.resources[need.id] = resource or self._create(need)
-        address = self._address(need, resource)
+        return self._address(need, resource)
+
+    def provide(self, need: needs.Need, given: Any, access: Access) -> str:
+        """Locate the resource, and grant its use."""
+        address, resource = self.locate(need, given), self.resources[need.id]
         match need:
             case needs.Table():
                 access.use_table(resource, *_TABLE_ACTIONS)

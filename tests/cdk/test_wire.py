@@ -170,7 +170,8 @@ def test_alarms_watch_dead_letters_age_errors_and_lag(own):
     expected = {
         "DeadLetters": ["NumberOfMessagesVisible", "<WirePrivateDeadLetters.", '"Threshold": 1,'],
         "OldestMessage": ["AgeOfOldestMessage", "<WirePrivateQueue.", '"Threshold": 120,'],
-        "Errors": ['"MetricName": "Errors"', '"MetricName": "failed"', ours],
+        "Errors": ['"MetricName": "Errors"', '"Value": "<WirePrivateFunction>"'],
+        "Failures": ['"MetricName": "failed"', ours],
         "Lag": ['"MetricName": "lag"', '"Namespace": "bucketwire"', ours, '"Threshold": 120000,'],
     }
     for alarm, parts in expected.items():
