@@ -71,6 +71,7 @@ def test_columns_that_were_not_asked_for_are_kept(read):
         ("a\nx\ny;z\nw\n", {}, ["a=x", "a=y;z", "a=w"]),
         ("a b\n1 2\n", {"delimiter": " "}, ["a=1 b=2"]),
         ("a,b\n", {}, []),
+        ("a},b\\'\n1,2\n", {}, ["a}=1 b\\'=2"]),
     ],
 )
 def test_every_value_keeps_its_text_and_a_name(read, text, options, records):

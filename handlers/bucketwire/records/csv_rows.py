@@ -1,8 +1,9 @@
 """The format `csv`."""
 
 import csv
-from collections.abc import Generator, Iterable, Iterator
-from itertools import accumulate, repeat, takewhile
+from collections.abc import Callable, Generator, Iterable, Iterator
+from functools import lru_cache
+from itertools import accumulate, takewhile
 from typing import TYPE_CHECKING
 
 from bucketwire.records.csv_header import TITLE_HINT, UNCLOSED_QUOTE, Layout, find_layout
@@ -13,6 +14,7 @@ from bucketwire.records.window import Window
 if TYPE_CHECKING:
     from _csv import Reader
 
+_WIDEST_COMPILED = 500
 _HEAD_LINES = 100
 _HEAD_BYTES = 64 * 1024
 _WIDEST_STORED = 16 * 1024  # A position must fit, and be cheap to write, in a ledger row.
@@ -59,6 +61,20 @@ def _read_head(window: Window) -> Layout | None:
     return None
 
 
+@lru_cache(maxsize=16)
+def _dict_maker(width: int) -> Callable[..., list[dict[str, str]]]:
+    """Makes dicts of the rows whose first field is filled. Another width is a ValueError.
+
+    A dict display takes half the time of dict(zip()). Only the width goes into the source: the
+    names are arguments.
+    """
+    names, values = (", ".join(f"{kind}{n}" for n in range(width)) for kind in "kv")
+    display = ", ".join(f"k{n}: v{n}" for n in range(width))
+    source = f"lambda rows, {names}: [{{{display}}} for [{values}] in rows if v0.strip()]"
+    maker: Callable[..., list[dict[str, str]]] = eval(source, {})
+    return maker
+
+
 class _Table:
     def __init__(self, window: Window, layout: Layout) -> None:
         self._window = window
@@ -72,7 +88,7 @@ class _Table:
         """The usual case: each line is a full row."""
         window = self._window
         delimiter, padded, names = self._layout
-        if padded or self._careful:
+        if padded or self._careful or len(names) > _WIDEST_COMPILED:
             return None
         try:
             text = list(map(bytes.decode, lines))
@@ -83,11 +99,11 @@ class _Table:
                 next(quoted) if '"' in line else line.rstrip("\r\n").split(delimiter)
                 for line in text
             ]
-        except (csv.Error, UnicodeDecodeError, StopIteration):
+            records = _dict_maker(len(names))(rows, *names)
+        except (csv.Error, ValueError, StopIteration):
             return None
-        if set(map(len, rows)) != {len(names)} or not all(row[0].strip() for row in rows):
+        if len(records) < len(lines):
             return None
-        records = list(map(dict, map(zip, repeat(names), rows)))
         return window.block_of_lines(records, lines, self._anchor())
 
     @property

@@ -90,7 +90,7 @@ class Scanner:
                     records = self._decoder.decode_lines(raw)
             except (msgspec.DecodeError, ValueError, ArithmeticError, RecursionError):
                 continue
-            if not records or _nests_deeper(records, self._limit):
+            if not records or self._too_deep(records):
                 break
             if in_array or {dict, list}.issuperset(map(type, records)):
                 anchor = window.anchor(state)
@@ -118,18 +118,28 @@ class Scanner:
             return Flaw(anchor, anchor.line, _complaint(raw, f"{error}{where}"), raw)
         raw = self.take(size)
         try:
-            return Block([self.decode(raw, anchor.line)], anchor, lambda: [anchor.line])
+            return Block([self._decode(raw, anchor.line)], anchor, lambda: [anchor.line])
         except (msgspec.DecodeError, ValueError, ArithmeticError) as error:
             return Flaw(anchor, anchor.line, _complaint(raw, _bad_value(error)), raw)
 
-    def decode(self, raw: bytes, line: int) -> Any:
+    def _decode(self, raw: bytes, line: int) -> Any:
         try:
             value = self._decoder.decode(raw)
         except RecursionError:
             raise too_deep(self._limit, line) from None
-        if _nests_deeper([value], self._limit):
+        if self._too_deep([value]):
             raise too_deep(self._limit, line)
         return value
+
+    def _too_deep(self, values: list[Any]) -> bool:
+        # The collector's traversal gives the members of dicts and lists with no loop in Python.
+        for _ in range(self._limit):
+            if self.window.settings.decimals:
+                # From Python 3.13 a Decimal refers to its class, and so to the whole heap.
+                values = [value for value in values if not isinstance(value, Decimal)]
+            if not (values := gc.get_referents(*values)):
+                return False
+        return any(isinstance(value, dict | list) for value in values)
 
     def size(self) -> int:
         """The length of the value that comes next."""
@@ -193,14 +203,6 @@ def _lines(raw: bytes, line: int) -> list[int]:
         lines.append(line)
         counted, end = start, _measure(text, start)[1]
     return lines
-
-
-def _nests_deeper(values: list[Any], limit: int) -> bool:
-    # The collector's own traversal gives the members of dicts and lists with no loop in Python.
-    for _ in range(limit):
-        if not (values := gc.get_referents(*values)):
-            return False
-    return any(isinstance(value, dict | list) for value in values)
 
 
 def _bad_value(error: Exception) -> str:
