@@ -1,7 +1,7 @@
 """Finds the handler that MODULE:HANDLER names."""
 
 import sys
-from importlib import import_module
+from importlib import import_module, metadata
 from pathlib import Path
 from typing import Annotated
 
@@ -34,9 +34,18 @@ def load_handler(target: str) -> BaseHandler:
     for name, handler in list(handlers.items()):
         handlers |= {f"{name}.{other.name}": other for other in handler.companions}
     if path in handlers:
+        _require_installed(handlers[path])
         return handlers[path]
     if hasattr(module, path):
         raise ConfigError(f"{target} is not a handler. Decorate it with @on_object.")
     raise ConfigError(
         f"{module_name} has no handler {path!r}. It has: {', '.join(handlers) or 'none'}."
     )
+
+
+def _require_installed(handler: BaseHandler) -> None:
+    for name in handler.requires:
+        try:
+            metadata.distribution(name)
+        except metadata.PackageNotFoundError:
+            raise ConfigError(f"{handler.name} requires {name}, which is not installed.") from None

@@ -33,13 +33,17 @@ class _Item:
     result: Result = field(init=False)
 
 
-def deliver_messages(engine: Engine, messages: Iterable[Message]) -> list[Receipt]:
+def deliver_messages(
+    engine: Engine, messages: Iterable[Message], *, threads: int | None = None
+) -> list[Receipt]:
+    """`threads` overrides the handler's, for a driver that has threads of its own."""
     handler = engine.handler
+    threads = threads or handler.threads
     receipts = [Receipt(message) for message in messages]
     held_groups: dict[str | None, float] = {}
     all_items = [item for receipt in receipts for item in _items(handler, receipt)]
     rounds = _rounds(all_items)
-    with _mapper(handler.threads if any(len(items) > 1 for items in rounds) else 1) as run_all:
+    with _mapper(threads if any(len(items) > 1 for items in rounds) else 1) as run_all:
         for items in rounds:
             ready = [item for item in items if _is_ready(engine, item, held_groups)]
             _deliver_round(engine, ready, run_all)

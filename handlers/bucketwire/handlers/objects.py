@@ -85,7 +85,7 @@ class Handler(BaseHandler):
         return Task(label=event.uri, raw=event.raw, event=event, note=note)
 
     def look_up(self, task: Task, row: Row | None, services: Services) -> Task:
-        current = look_up(services.s3(), task.event.bucket, task.event.key)
+        current = look_up(services.s3(), task.event.bucket, task.event.key, markers=True)
         try:
             task = as_current(task, current, row)
         except Dropped as dropped:

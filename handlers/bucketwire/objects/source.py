@@ -7,7 +7,7 @@ from typing import Any
 
 from bucketwire.aws import error_code
 from bucketwire.errors import BucketwireError, ObjectChanged, Reject
-from bucketwire.events.model import ObjectEvent
+from bucketwire.events.model import Kind, ObjectEvent
 from bucketwire.events.parse import version_id
 
 GONE = frozenset({"NoSuchKey", "NoSuchVersion", "MethodNotAllowed", "404", "405"})
@@ -165,12 +165,19 @@ class Stream(io.RawIOBase):
             self._body = None
 
 
-def look_up(s3: Any, bucket: str, key: str) -> ObjectEvent | None:
-    """What the key holds now, with its modification time as `time`."""
+def look_up(s3: Any, bucket: str, key: str, *, markers: bool = False) -> ObjectEvent | None:
+    """What the key holds now, with its modification time as `time`.
+
+    With `markers`, a delete marker that S3 names is given as a removal.
+    """
     try:
         reply = s3.head_object(Bucket=bucket, Key=key)
     except Exception as error:
         if error_code(error) in GONE:
+            reply = error.response  # type: ignore[attr-defined]
+            headers = reply.get("ResponseMetadata", {}).get("HTTPHeaders", {})
+            if markers and (marker := version_id(headers.get("x-amz-version-id"))):
+                return ObjectEvent(bucket=bucket, key=key, kind=Kind.REMOVED, version_id=marker)
             return None
         if error_code(error) == "403":
             raise denied(f"s3://{bucket}/{key}", error) from error

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 from unittest import mock
 
@@ -44,7 +44,9 @@ def embedded_aws() -> Iterator[None]:
     process_request = BotocoreStubber.process_request
 
     def one_at_a_time(stubber: BotocoreStubber, request: Any) -> Any:
-        with lock:  # Without it, two racing conditional writes can both win.
+        # Unlocked, two racing conditional writes can both win. Locked, a long poll stalls all.
+        polling = "ReceiveMessage" in str(request.headers.get("X-Amz-Target"))
+        with nullcontext() if polling else lock:
             return process_request(stubber, request)
 
     with (

@@ -1,0 +1,152 @@
+import json
+import os
+import threading
+from itertools import count
+
+import pytest
+from botocore.exceptions import EndpointConnectionError
+
+from bucketwire import ConfigError, Defer, on_object, on_records
+from bucketwire.ledger.configured import configured_ledger
+from bucketwire.worker import Worker, to_json_lines
+from bucketwire.worker.access import s3_client
+from tests.faults import intercepting, recording
+
+
+def test_records_go_to_standard_output_once_and_logs_elsewhere(local_bucket, queue, capsys):
+    event = local_bucket.upload("a.csv", "n\n1\n2\n")
+    queue.send(event, event, '{"Event": "s3:TestEvent"}', "no event")
+    worker = Worker(to_json_lines(add_s3_metadata=True, threads=4), queue.url, drain=True)
+    assert worker.run() == {"processed": 1, "duplicate": 1, "ignored": 1, "rejected": 1}
+    assert [json.loads(line) for line in capsys.readouterr().out.splitlines()] == [
+        {"n": n, "__s3_bucket": "local-bucket", "__s3_key": "a.csv"} for n in "12"
+    ]
+    assert (queue.counts(), worker.given_up, len(local_bucket.dead_letters())) == ((0, 0), 1, 1)
+
+
+def test_a_sink_in_the_watched_bucket_does_not_loop(local_bucket, queue):
+    queue.send(local_bucket.upload("a.jsonl", "1\n2\n"), local_bucket.upload("sink/old.jsonl", "3"))
+    worker = Worker(to_json_lines("s3://local-bucket/sink"), queue.url, drain=True)
+    assert worker.run() == {"processed": 1, "ignored": 1}
+    assert sorted(map(local_bucket.read, local_bucket.keys("sink/"))) == [b"1\n2\n", b"3"]
+
+
+def test_raw_reads_bodies_and_a_bad_one_can_be_redriven(local_bucket, queue):
+    seen = []
+
+    def worker(format):
+        handler = on_records(format=format, name="raw")(lambda records, obj: seen.extend(records))
+        return Worker(handler, queue.url, raw=True, drain=True)
+
+    queue.send('{"a": "é"}\n{"a": 2}', "not json")
+    assert worker("json-lines").run() == {"processed": 1, "rejected": 1}
+    queue.send(json.dumps(local_bucket.dead_letters()[0]))
+    assert worker("lines").run() == {"processed": 1}
+    assert seen == [{"a": "é"}, {"a": 2}, "not json"]
+
+
+def test_without_a_ledger_or_dead_letters_it_says_so_and_keeps_bad_messages(
+    local_bucket, queue, capsys
+):
+    del os.environ["BUCKETWIRE_LEDGER_TABLE"], os.environ["BUCKETWIRE_DEAD_LETTER_QUEUE_URL"]
+    queue.send(local_bucket.upload("good.json", "{}"), local_bucket.upload("big.json", "[1, 2]"))
+    worker = Worker(to_json_lines(max_object_size=5), queue.url, drain=True)
+    assert worker.run()["processed"] == 1
+    assert (sum(queue.counts()), worker.given_up) == (1, 1)
+    assert "at-least-once" in capsys.readouterr().err
+
+
+def test_it_extends_all_that_it_holds_takes_no_more_and_hands_back_the_unstarted(
+    local_bucket, queue, in_background, eventually
+):
+    release, extended = threading.Event(), []
+
+    def watch(operation, parameters, call):
+        if operation == "ChangeMessageVisibilityBatch":
+            extended.append([entry["VisibilityTimeout"] for entry in parameters["Entries"]])
+        return call()
+
+    def revisions():
+        return [row.revision for row in configured_ledger().scan("bucketwire#")]
+
+    queue.send(*(local_bucket.upload(str(n)) for n in range(8)))
+    worker = Worker(
+        on_object(lambda obj: release.wait(120)), queue.url, max_messages=3, visibility=3
+    )
+    with intercepting(watch):
+        stop = in_background(worker)
+        try:
+            eventually(lambda: extended and sum(revisions()) > 1)
+            assert (extended[0], queue.counts(), len(revisions())) == ([3, 3, 3], (5, 3), 1)
+            worker.stop()
+        finally:
+            release.set()
+        stop()
+    assert queue.counts() == (7, 0)
+
+
+def test_stopping_pauses_at_a_checkpoint_and_the_next_worker_goes_on(local_bucket, queue):
+    seen = []
+
+    @on_records(batch_size=2)
+    def load(records, obj):
+        seen.extend(records)
+        first.stop()
+
+    queue.send(local_bucket.upload("a.jsonl", "1\n2\n3\n4\n5\n"))
+    first = Worker(load, queue.url, wait=1)
+    assert (first.run(), seen) == ({"deferred": 1}, [1, 2])
+    assert Worker(load, queue.url, drain=True).run() == {"processed": 1}
+    assert seen == [1, 2, 3, 4, 5]
+
+
+def test_it_outlives_an_outage_and_entries_that_fail_in_a_batch(local_bucket, queue):
+    receives, deletes = count(), count()
+
+    def flaky(operation, parameters, call):
+        if operation == "ReceiveMessage" and next(receives) == 0:
+            raise EndpointConnectionError(endpoint_url="sqs")
+        if operation == "DeleteMessageBatch" and next(deletes) == 0:
+            return {"Failed": [{"Id": "0", "SenderFault": False, "Code": "InternalError"}]}
+        return call()
+
+    queue.send(local_bucket.upload("a"))
+    with intercepting(flaky):
+        assert Worker(on_object(repr), queue.url, drain=True).run() == {"processed": 1}
+    assert queue.counts() == (0, 0)
+
+
+def test_a_fifo_group_keeps_its_order_across_a_retry(local_bucket, fifo_queue):
+    tries = []
+
+    @on_object(threads=4)
+    def waits_once(obj):
+        tries.append(obj.key)
+        if tries == ["a", "b"]:
+            raise Defer(seconds=0)
+
+    fifo_queue.send(*map(local_bucket.upload, "abc"), MessageGroupId="g")
+    Worker(waits_once, fifo_queue.url, drain=True).run()
+    assert tries == ["a", "b", "b", "c"]
+
+
+def test_a_missing_queue_or_table_stops_it_with_a_reason(local_bucket, queue):
+    with pytest.raises(ConfigError, match="cannot be read"):
+        Worker(on_object(repr), f"{queue.url}-absent").run()
+    os.environ["BUCKETWIRE_LEDGER_TABLE"] = "absent"
+    queue.send(local_bucket.upload("a"))
+    with pytest.raises(ConfigError, match="'absent' does not exist"):
+        Worker(on_object(repr), queue.url, wait=1).run()
+    assert queue.counts() == (1, 0)
+
+
+def test_objects_can_be_read_as_another_role_and_from_another_endpoint(local_bucket):
+    role = "arn:aws:iam::123456789012:role/reader"
+    with recording() as calls:
+        client = s3_client(profile=None, role_arn=role, endpoint_url="http://127.0.0.1:9000")
+    url = client.generate_presigned_url("get_object", {"Bucket": "b-1", "Key": "k"})
+    assert calls == ["AssumeRole"]
+    assert url.startswith("http://127.0.0.1:9000/")
+    assert "ASIA" in url
+    with pytest.raises(ConfigError, match="absent"):
+        s3_client(profile="absent", role_arn=None, endpoint_url=None)
