@@ -14,7 +14,6 @@ import importlib
 import sys
 
 from aws_cdk import App, RemovalPolicies, Stack
-from aws_cdk.aws_cloudwatch import CfnAlarm
 from aws_cdk.aws_events import CfnArchive
 
 from examples.deployment import EXAMPLES, stack_name
@@ -43,8 +42,7 @@ def _stack_class(name: str) -> type[Stack]:
 
 def _remove_archives(app: App) -> None:
     for construct in app.node.find_all():
-        math = isinstance(construct, CfnAlarm) and construct.metrics
-        if (math or isinstance(construct, CfnArchive)) and construct.node.scope:
+        if isinstance(construct, CfnArchive) and construct.node.scope:
             construct.node.scope.node.try_remove_child(construct.node.id)
 
 

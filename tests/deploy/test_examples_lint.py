@@ -47,7 +47,6 @@ def nag(assembly, stack):
     return [
         f"{violation['ruleName']} at {construct['constructPath']}: {violation['description']}"
         for plugin in report["pluginReports"]
-        if plugin["pluginName"] == "AwsSolutions"
         for violation in plugin["violations"]
         for construct in violation["violatingConstructs"]
         if construct["constructPath"].startswith(f"{stack}/")

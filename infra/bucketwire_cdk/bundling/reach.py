@@ -6,7 +6,8 @@ from pathlib import Path
 
 from bucketwire.errors import ConfigError
 from bucketwire_cdk.bundling.imports import Import, files_run_by, imports_of, locations
-from bucketwire_cdk.bundling.installed import environment
+from bucketwire_cdk.bundling.installed import Dependencies, closure, environment
+from bucketwire_cdk.bundling.target import Target
 
 SYNTH_ONLY = {"aws_cdk", "bucketwire_cdk", "cdk_nag", "constructs", "jsii"}
 
@@ -28,6 +29,7 @@ class Reach:
     sources: dict[str, Path] = field(default_factory=dict)
     requirements: set[str] = field(default_factory=set)
     missing: set[str] = field(default_factory=set)
+    _followed: set[Import] = field(default_factory=set)
 
     def follow(self, name: str) -> None:
         queue = [Import(name)]
@@ -37,8 +39,9 @@ class Reach:
                 queue += _needed_by(module, file)
 
     def _new_sources(self, wanted: Import) -> dict[str, Path]:
-        if wanted.top in sys.stdlib_module_names:
+        if wanted.top in sys.stdlib_module_names or wanted in self._followed:
             return {}
+        self._followed.add(wanted)
         if not locations(wanted.top) and not wanted.optional:
             self.missing.add(wanted.top)
         self.requirements.update(
@@ -54,6 +57,23 @@ class Reach:
             elif module not in self.sources:
                 sources[module] = file
         return sources
+
+
+def trace(module: str, wanted: list[str], target: Target) -> tuple[Reach, Dependencies]:
+    """Source leads to distributions, and an editable distribution leads back to source."""
+    reach = Reach(home=module.partition(".")[0])
+    reach.follow("bucketwire")
+    reach.follow(module)
+    if module not in reach.sources:
+        raise ConfigError(f"{module} has no source file that an import of that name would find.")
+    while True:
+        known = set(reach.requirements)
+        dependencies = closure([*wanted, *sorted(known)], target)
+        for one in dependencies.allowed:
+            for name in environment().modules_of(one) if one.editable else ():
+                reach.follow(name)
+        if reach.requirements == known:
+            return reach, dependencies
 
 
 def _needed_by(module: str, file: Path) -> list[Import]:

@@ -6,13 +6,14 @@ kept if any bundled code holds its name as a string.
 
 import ast
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 # The SDK names every service somewhere, but calls only these by itself, for credentials.
 _SDK = ("boto3/", "botocore/", "s3transfer/")
 _CREDENTIAL_SERVICES = {"signin", "sso", "sso-oidc", "sts"}
 _QUOTED_WORD = re.compile(rb"""["']([a-z][a-z0-9-]{1,60})(?=["'])""")
+_MODEL = re.compile(r"botocore/data/([^/]+)/")
 _CLIENT_MAKERS = {"client", "create_client", "resource"}
 
 
@@ -34,9 +35,6 @@ def computes_a_service_name(file: Path) -> bool:
     return False
 
 
-def unused_models(folder: str, entries: Iterable[str], words: set[str]) -> list[str]:
-    """The entries of `folder` to leave out, as `shutil.copytree` asks."""
-    if Path(folder).parts[-2:] != ("botocore", "data"):
-        return []
-    kept = words | _CREDENTIAL_SERVICES
-    return [name for name in entries if name not in kept and Path(folder, name).is_dir()]
+def is_unused_model(path: str, words: set[str]) -> bool:
+    model = _MODEL.match(path)
+    return model is not None and model[1] not in words and model[1] not in _CREDENTIAL_SERVICES

@@ -15,6 +15,7 @@ _FILES_LEFT_OUT = (
     *(".*", "*.pyc", "*~", "cdk.context.json", "conftest.py", "test_*.py", "*_test.py"),
     *("*.env", "*.key", "*.p12", "*.pfx", "id_ecdsa*", "id_ed25519*", "id_rsa*"),
 )
+_ONLY_IF_IMPORTED = ("bucketwire/cli/", "bucketwire/operate/", "bucketwire/testing/")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
 
@@ -40,7 +41,7 @@ def package_files(top: str, reached: dict[str, Path]) -> dict[str, Path | bytes]
                 "Build it as a manylinux wheel, and install that from an index."
             )
     if top == "bucketwire":
-        return {path: file for path, file in files.items() if "/cli/" not in path}
+        return {p: f for p, f in files.items() if f in used or not p.startswith(_ONLY_IF_IMPORTED)}
     return files
 
 
@@ -62,9 +63,16 @@ def _wanted_file(file: Path) -> bool:
     if not file.is_file() or any(fnmatch(file.name.lower(), name) for name in _FILES_LEFT_OUT):
         return False
     if file.suffix == ".py":
-        # Leaving the stack out means that editing it redeploys no code.
-        return not any(one.top in SYNTH_ONLY and not one.lazy for one in imports_of(file, "stack"))
+        return not _is_stack(file)
     return not (file.suffix in (".pem", ".json") and b"PRIVATE KEY-----" in file.read_bytes())
+
+
+def _is_stack(file: Path) -> bool:
+    """Leaving it out means that editing it redeploys no code."""
+    source = file.read_bytes()
+    return any(name.encode() in source for name in SYNTH_ONLY) and any(
+        one.top in SYNTH_ONLY and not one.lazy for one in imports_of(file, "stack")
+    )
 
 
 def _metadata(top: str, file: Path) -> dict[str, bytes]:

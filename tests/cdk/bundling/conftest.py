@@ -116,3 +116,9 @@ def project(tmp_path, monkeypatch):
     yield project
     project.forget()
     shutil.rmtree(tmp_path)
+
+
+@pytest.fixture
+def lean(monkeypatch):
+    """Leaves out the SDK and its 2,000 files, which importing a handler does not need."""
+    monkeypatch.setattr("bucketwire_cdk.bundling.asset._ALWAYS", ())

@@ -1,5 +1,6 @@
 """The bundle as a whole: its hash, byte code, size and runtime."""
 
+import importlib
 import os
 import shutil
 import sys
@@ -7,6 +8,8 @@ import sys
 import pytest
 
 from bucketwire.errors import ConfigError
+
+pytestmark = pytest.mark.usefixtures("lean")
 
 UNCHECKED_HASH = (1).to_bytes(4, "little")
 
@@ -55,10 +58,10 @@ def test_a_second_equal_bundle_starts_no_process(project, monkeypatch):
 
 
 def test_a_bundle_over_the_limit_is_refused_by_its_largest_parts(project, monkeypatch):
-    monkeypatch.setattr("bucketwire_cdk.bundling.asset.LIMIT", 30 * 2**20)
-    project.write({"shop/handlers.py": "<handler>", "shop/model.bin": "0" * 29 * 2**20})
+    monkeypatch.setattr("bucketwire_cdk.bundling.staging.LIMIT", 2 * 2**20)
+    project.write({"shop/handlers.py": "<handler>", "shop/model.bin": "0" * 3 * 2**20})
 
-    with pytest.raises(ConfigError, match=r"allows 30 unzipped\. Largest: shop \(29 MiB\)"):
+    with pytest.raises(ConfigError, match=r"allows 2 unzipped\. Largest: shop \(3 MiB\)"):
         project.bundle()
 
 
@@ -95,3 +98,29 @@ def test_a_runtime_that_cannot_be_built_for_is_refused(project, name, message):
 
     with pytest.raises(ConfigError, match=message):
         project.bundle(runtime=runtime(name))
+
+
+def test_functions_of_one_app_share_an_asset_only_if_their_bundles_are_equal(project, tmp_path):
+    from aws_cdk import App, Stack, aws_s3
+    from aws_cdk.assertions import Template
+
+    from bucketwire_cdk import BucketWire
+
+    project.install("prices", {"prices.py": ""})
+    source = (
+        "from bucketwire import on_object\nhandle = on_object(name='{0}', prefix='{0}/')(print)"
+    )
+    project.write({f"shop/{name}.py": source.format(name) for name in "abc"})
+    stack = Stack(App(outdir=str(tmp_path / "out")), "Shop")
+    wire = BucketWire(stack, "Wire", bucket=aws_s3.Bucket(stack, "Bucket"))
+
+    for name, requirements in {"a": [], "b": [], "c": ["prices"]}.items():
+        wire.queue(importlib.import_module(f"shop.{name}").handle, requirements=requirements)
+
+    functions = Template.from_stack(stack).find_resources("AWS::Lambda::Function").values()
+    zips = {
+        one["Properties"]["Handler"]: one["Properties"]["Code"].get("S3Key") for one in functions
+    }
+    assert zips["shop.a.handle"] == zips["shop.b.handle"] != zips["shop.c.handle"]
+    (with_prices,) = (tmp_path / "out").glob("asset.*/prices.py")
+    assert f"{with_prices.parent.name}.zip" == f"asset.{zips['shop.c.handle']}"

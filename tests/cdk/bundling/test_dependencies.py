@@ -13,17 +13,14 @@ ELF_MACHINES = {"ARM_64": 183, "X86_64": 62}
 
 
 @pytest.fixture
-def index(tmp_path, monkeypatch, project):
+def index(tmp_path, monkeypatch, lean):
     """Publishes wheels to a folder, which is then the only place that uv looks in."""
-    from bucketwire_cdk.bundling import asset
-
     folder = tmp_path / "index"
     folder.mkdir()
     (tmp_path / "uv.toml").write_text(f"no-index = true\nfind-links = ['{folder}']")
     monkeypatch.setenv("UV_CONFIG_FILE", str(tmp_path / "uv.toml"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr(asset, "_ALWAYS", ())
-    monkeypatch.setattr(asset, "package_files", lambda *_: {})
+    monkeypatch.setattr("bucketwire_cdk.bundling.asset.package_files", lambda *_: {})
 
     def publish(name, release, tag="py3-none-any"):
         info = f"{name}-{release}.dist-info"
@@ -56,7 +53,7 @@ def test_a_plain_handler_gets_the_installed_sdk_and_nothing_of_the_cli_or_cdk(pr
     assert built.warnings == []
 
 
-def test_lazy_imports_count_and_those_that_never_run_in_lambda_do_not(project):
+def test_lazy_imports_count_and_those_that_never_run_in_lambda_do_not(project, lean):
     for name in ("eager", "lazy", "by_name", "typed", "scripted", "below", "asked", "extra"):
         requires = ["below", "extra; extra == 'more'", "typed; sys_platform == 'darwin'"]
         project.install(name, {f"{name}.py": ""}, requires=requires if name == "eager" else ())
@@ -82,7 +79,7 @@ def test_lazy_imports_count_and_those_that_never_run_in_lambda_do_not(project):
 
     built = project.bundle(requirements=["asked"])
 
-    assert {file.stem for file in built.folder.glob("*.py")} - {"six", "typing_extensions"} == {
+    assert {file.stem for file in built.folder.glob("*.py")} == {
         *("eager", "lazy", "by_name", "below", "asked")
     }
     assert not (built.folder / "aws_cdk").exists()
@@ -99,15 +96,17 @@ def test_powertools_tracer_brings_the_x_ray_sdk(project):
 
 
 @pytest.mark.parametrize("name", ELF_MACHINES)
-def test_compiled_code_is_for_the_functions_processor(project, name):
+def test_compiled_code_is_for_the_functions_processor(project, lean, name):
     project.write({"shop/handlers.py": "<handler>"})
 
-    built = project.bundle(architecture=architecture(name))
+    built = project.bundle(architecture=architecture(name), requirements=["msgspec"])
 
     assert {file.read_bytes()[18] for file in built.folder.rglob("*.so")} == {ELF_MACHINES[name]}
 
 
-def test_local_and_editable_projects_are_copied_and_never_fetched_by_name(project, monkeypatch):
+def test_local_and_editable_projects_are_copied_and_never_fetched_by_name(
+    project, lean, monkeypatch
+):
     checkout = project.root.parent / "checkout"
     editable = json.dumps({"url": checkout.as_uri(), "dir_info": {"editable": True}})
     project.install("pricing", {}, origin=editable)

@@ -21,16 +21,25 @@ def test_services_named_anywhere_in_the_code_are_kept(project):
     assert built.run(f"{code}; h.boto3.resource('dynamodb')") == "Rekognition"
 
 
-def test_asking_for_botocore_keeps_every_service(project):
-    project.write({"shop/handlers.py": "<handler>"})
+@pytest.mark.parametrize(
+    ("code", "requirements", "kept"),
+    [
+        ("make = lambda: boto3.client('s3')", [], {"s3", "sts"}),
+        ("make = lambda: boto3.client('s3')", ["botocore"], {"s3", "sts", "sagemaker"}),
+        ("make = lambda name: boto3.client(name)", [], {"s3", "sts", "sagemaker"}),
+    ],
+)
+def test_a_computed_name_or_asking_for_botocore_keeps_every_service(
+    project, lean, code, requirements, kept
+):
+    models = {f"botocore/data/{name}/1/service-2.json": "" for name in ("s3", "sts", "sagemaker")}
+    project.write({"shop/handlers.py": f"{code}\n<handler>"})
+    project.install("botocore", models)
+    project.install("small_sdk", {}, requires=["botocore"])
 
-    assert "sagemaker" in project.bundle(requirements=["botocore"]).run(SERVICES).split()
+    built = project.bundle(requirements=["small_sdk", *requirements])
 
-
-def test_a_computed_service_name_keeps_every_service(project):
-    project.write({"shop/handlers.py": "import boto3\nmake = lambda s: boto3.client(s)\n<handler>"})
-
-    assert "sagemaker" in project.bundle().run(SERVICES).split()
+    assert {folder.name for folder in (built.folder / "botocore/data").iterdir()} == kept
 
 
 @pytest.mark.parametrize(

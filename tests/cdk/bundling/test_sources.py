@@ -8,6 +8,8 @@ import pytest
 
 from bucketwire.errors import ConfigError
 
+pytestmark = pytest.mark.usefixtures("lean")
+
 PRIVATE_KEY = "-----BEGIN PRIVATE KEY-----"
 
 
