@@ -1,5 +1,7 @@
 """Handlers that something other than one upload starts."""
 
+from bucketwire.triggers.feed_records import FeedRecord
+from bucketwire.triggers.feeds import on_change
 from bucketwire.triggers.messages import QueueMessage, on_message
 from bucketwire.triggers.patterns import Pattern, config_rule, dms_task, glue_crawler, glue_job
 from bucketwire.triggers.rules import notify, on_event
@@ -11,22 +13,28 @@ from bucketwire.triggers.service_events import (
     GlueJobEvent,
     ServiceEvent,
 )
+from bucketwire.triggers.sets.handler import CompleteSet, SetStatus, on_complete_set
 
 __all__ = [
+    "CompleteSet",
     "ConfigRuleEvent",
     "Day",
     "DmsTaskEvent",
+    "FeedRecord",
     "GlueCrawlerEvent",
     "GlueJobEvent",
     "Pattern",
     "QueueMessage",
     "ServiceEvent",
+    "SetStatus",
     "Tick",
     "config_rule",
     "dms_task",
     "glue_crawler",
     "glue_job",
     "notify",
+    "on_change",
+    "on_complete_set",
     "on_event",
     "on_message",
     "on_schedule",

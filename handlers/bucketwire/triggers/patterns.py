@@ -34,6 +34,7 @@ class Pattern(Generic[Event]):
 
 def glue_job(*jobs: str | GlueJob, states: States = _JOB_STATES) -> Pattern[GlueJobEvent]:
     """Runs of these jobs, or of any, that end in one of `states`."""
+    _check_names(jobs, _JOB_STATES)
     detail = _given(jobName=jobs, state=_states("a Glue job", states, _JOB_STATES))
     return _pattern(GlueJobEvent, "aws.glue", "Glue Job State Change", detail)
 
@@ -42,6 +43,7 @@ def glue_crawler(
     *crawlers: str, states: States = ("Succeeded", "Failed")
 ) -> Pattern[GlueCrawlerEvent]:
     """These crawlers, or any, as they reach one of `states`."""
+    _check_names(crawlers, _CRAWLER_STATES)
     detail = _given(crawlerName=crawlers, state=_states("a crawler", states, _CRAWLER_STATES))
     return _pattern(GlueCrawlerEvent, "aws.glue", "Glue Crawler State Change", detail)
 
@@ -62,6 +64,7 @@ def dms_task(*arns: str, states: States = ("STOPPED", "FAILED")) -> Pattern[DmsT
 
 def config_rule(*rules: str, states: States = "NON_COMPLIANT") -> Pattern[ConfigRuleEvent]:
     """Resources whose compliance with these Config rules, or any, changes to one of `states`."""
+    _check_names(rules, _COMPLIANCE)
     result = {"complianceType": _states("a Config rule", states, _COMPLIANCE)}
     detail = {**_given(configRuleName=rules), "newEvaluationResult": result}
     return _pattern(ConfigRuleEvent, "aws.config", "Config Rules Compliance Change", detail)
@@ -98,6 +101,14 @@ def _pattern(
 
 def _given(**fields: Iterable[Any]) -> dict[str, list[Any]]:
     return {name: list(values) for name, values in fields.items() if values}
+
+
+def _check_names(names: Iterable[object], states: tuple[str, ...]) -> None:
+    for name in names:
+        if not isinstance(name, str | GlueJob):
+            raise ConfigError(f"A pattern takes its names one by one, as strings, not {name!r}.")
+        if name in states:
+            raise ConfigError(f"{name!r} would be taken for a name. Write states={name!r}.")
 
 
 def _states(of: str, given: States, known: tuple[str, ...]) -> list[str]:

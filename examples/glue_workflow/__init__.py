@@ -1,0 +1,1 @@
+"""A Glue workflow with conditional triggers."""

@@ -1,0 +1,1 @@
+"""A complete set, a schedule, service events, a queue and a change feed."""

@@ -1,0 +1,132 @@
+"""The enrichment of a change feed: `on_change`."""
+
+import gzip
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
+from typing import Any, Unpack
+
+from bucketwire import aws
+from bucketwire.delivery.run import Run
+from bucketwire.delivery.services import Services
+from bucketwire.delivery.telemetry import logger
+from bucketwire.delivery.work import Message, Task
+from bucketwire.errors import ConfigError, Defer, EventError, Reject
+from bucketwire.events.envelopes import describe
+from bucketwire.handlers.base import HandlerOptions
+from bucketwire.keys import Keys
+from bucketwire.objects.bucket import Bucket
+from bucketwire.triggers.base import Trigger
+from bucketwire.triggers.feed_records import FeedRecord, read_record
+
+Json = Mapping[str, Any]
+
+SUFFIX = ".jsonl.gz"
+QUEUE_VARIABLE = "BUCKETWIRE_QUEUE_URL"
+_MAX_LINE = 1_000_000  # Firehose takes 1,000 KiB in a record, and 4 MiB in a batch.
+_MAX_REPLY = 4_000_000
+_SECONDS_TO_SET_ASIDE = 0.1
+
+
+class FeedHandler(Trigger):
+    """A pipe cannot fail part of a batch. So a record that gives trouble is set aside on the
+    handler's queue, delivered from there like any event, and written as an object of its own.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        *,
+        prefix: str,
+        match: Json | Sequence[Json],
+        **options: Unpack[HandlerOptions],
+    ) -> None:
+        super().__init__(function, **options)
+        self.prefix, self.match = prefix, match
+        self.writes += (Keys(prefix),)
+
+    def __call__(self, event: Any, context: Any = None) -> Any:
+        if not isinstance(event, list):
+            return super().__call__(event, context)
+        services, room, lines = Services.from_environment(), _MAX_REPLY, []
+        for place, raw in enumerate(event):
+            try:
+                _check_time(context, records_left=len(event) - place)
+                if line := self._line(read_record(raw), services):
+                    lines.append(_for_the_pipe(line, room))
+                    room -= len(json.dumps(lines[-1]))
+            except Exception as error:
+                _set_aside(raw, error)
+        return lines
+
+    def to_tasks(self, message: Message) -> list[Task]:
+        body = message.body
+        try:
+            body = json.loads(body) if isinstance(body, str) else body
+        except (ValueError, RecursionError):
+            raise EventError(f"Expected a record in JSON, but found {describe(body)}.") from None
+        records = map(read_record, body if isinstance(body, list) else [body])
+        return [self._task(f"record {each.event_id}", each.raw, each) for each in records]
+
+    def execute(self, runs: Sequence[Run]) -> Mapping[Run, Exception]:
+        (run,) = runs
+        record = run.task.event
+        if line := self._line(record, run.services):
+            key = f"{self.prefix}{record.time:%Y/%m/%d/%H}/{self.name}-{record.event_id}{SUFFIX}"
+            self._bucket(run).write(key, gzip.compress(line, mtime=0))
+        return {}
+
+    def _line(self, record: FeedRecord, services: Services) -> bytes | None:
+        from bucketwire.records.json_output import json_lines
+
+        name = services.bucket or ""
+        output = self._output(services, name)
+        bucket = Bucket(name, services.s3, output, reads=self.reads, event_id=record.event_id)
+        result = self.function(record, bucket)
+        if result is None:
+            return None
+        if not isinstance(result, Mapping):
+            raise Reject(
+                f"Handler {self.name!r} returned {describe(result)}. Return a dict for the "
+                "record's line, or None to leave it out."
+            )
+        return json_lines([dict(result)])
+
+
+def _check_time(context: Any, *, records_left: int) -> None:
+    if context is None:
+        return
+    if context.get_remaining_time_in_millis() / 1000 < 1 + _SECONDS_TO_SET_ASIDE * records_left:
+        raise Defer("No time is left in this invocation.")
+
+
+def _for_the_pipe(line: bytes, room: int) -> Any:
+    if len(line) > min(room, _MAX_LINE):
+        raise Defer("Its line is more than Firehose takes.")
+    return json.loads(line, parse_float=_exact)
+
+
+def _exact(text: str) -> float:
+    if Decimal(repr(number := float(text))) != Decimal(text):
+        raise Defer("Lambda's reply would round one of its numbers.")
+    return number
+
+
+def _set_aside(raw: Any, error: Exception) -> None:
+    url = os.environ.get(QUEUE_VARIABLE)
+    if not url:
+        raise ConfigError(f"A record cannot be set aside without {QUEUE_VARIABLE}.") from error
+    aws.client("sqs").send_message(QueueUrl=url, MessageBody=json.dumps(raw))
+    logger().warning("A record goes by the queue: %r", error)
+
+
+def on_change(
+    *, prefix: str, match: Json | Sequence[Json] = (), **options: Unpack[HandlerOptions]
+) -> Callable[[Callable[[FeedRecord, Bucket], Json | None]], FeedHandler]:
+    """Make the enrichment of a change feed from a function that takes a record and the bucket.
+
+    What it returns becomes a line of JSON under `prefix`, and None leaves the record out. It gets
+    only the records that fit one of the patterns in `match`.
+    """
+    return lambda function: FeedHandler(function, prefix=prefix, match=match, **options)

@@ -1,0 +1,1 @@
+"""Complete sets: one run when all the members of a group are there."""

@@ -1,0 +1,49 @@
+"""The companion that reports sets which are still incomplete at their deadline."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from bucketwire.delivery.run import Run
+from bucketwire.errors import Defer
+from bucketwire.ledger.store import Ledger
+from bucketwire.needs import Topic
+from bucketwire.triggers.alerts import publish
+from bucketwire.triggers.schedules import ScheduleHandler
+from bucketwire.triggers.sets.agenda import SLOT_SECONDS
+from bucketwire.triggers.sets.gate import Gate
+from bucketwire.triggers.sets.state import SetState
+from bucketwire.triggers.sets.template import Template
+
+_SECONDS_PER_ALERT = 5
+
+
+class DeadlineHandler(ScheduleHandler):
+    def __init__(
+        self, parent: str, template: Template, gate: Callable[[Ledger], Gate], topic: Topic
+    ) -> None:
+        rate = f"rate({SLOT_SECONDS // 60} minutes)"
+        super().__init__(self._alert, rate, name=f"{parent}_deadline", needs=[topic])
+        self._parent, self._template, self._gate, self._topic = parent, template, gate, topic
+
+    def execute(self, runs: Sequence[Run]) -> Mapping[Run, Exception]:
+        (run,) = runs
+        gate = self._gate(run.services.ledger)
+        for subject, state in gate.overdue(run.task.event.time.timestamp(), run.services.clock()):
+            if run.time_left() < _SECONDS_PER_ALERT:
+                raise Defer("More sets are overdue.", seconds=1)
+            if state.missing(self._template.members):
+                self._alert(subject, state)
+                gate.update(subject, state.group, lambda state: replace(state, alerted=True))
+        return {}
+
+    def _alert(self, subject: str, state: SetState) -> None:
+        missing = state.missing(self._template.members)
+        keys = "\n".join(self._template.key(state.group, member) for member in missing)
+        opened = datetime.fromtimestamp(state.opened or 0, UTC)
+        publish(
+            self._topic,
+            f"{self._parent} is still waiting for {', '.join(missing)}",
+            f"The first member of {subject} came at {opened:%Y-%m-%d %H:%M} UTC. The set will "
+            f"run when these keys are there too:\n\n{keys}",
+        )

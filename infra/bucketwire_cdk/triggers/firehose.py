@@ -1,0 +1,66 @@
+"""A Firehose stream that gathers records into objects of JSON Lines."""
+
+from aws_cdk import Duration
+from aws_cdk import aws_kms as kms
+from aws_cdk import aws_logs as logs
+from aws_cdk import aws_s3 as s3
+from aws_cdk.aws_kinesisfirehose import CfnDeliveryStream as Stream
+from constructs import Construct
+
+from bucketwire.errors import ConfigError
+from bucketwire.keys import Keys
+from bucketwire.triggers.feeds import SUFFIX
+from bucketwire_cdk.triggers.roles import service_role
+
+_ON_THE_BUCKET = ("s3:GetBucketLocation", "s3:ListBucket", "s3:ListBucketMultipartUploads")
+
+
+def delivery_stream(
+    scope: Construct,
+    bucket: s3.IBucket,
+    prefix: str,
+    *,
+    buffer: Duration,
+    key: kms.IKey | None,
+    log_group: logs.LogGroup,
+) -> Stream:
+    if "!{" in prefix or not prefix.endswith("/"):
+        raise ConfigError(
+            f"The prefix of {scope.node.path} is plain text that ends in '/', not {prefix!r}. "
+            "Firehose adds the date and hour to it."
+        )
+    if buffer.to_seconds() > 900:
+        raise ConfigError(f"Firehose would refuse the buffer of {scope.node.path}: at most 900 s.")
+    role, access = service_role(scope, "Firehose", "firehose")
+    access.write(bucket, [Keys(prefix)])
+    access.allow(_ON_THE_BUCKET, [bucket.bucket_arn])
+    access.allow(["logs:PutLogEvents"], [log_group.log_group_arn])
+    errors = logs.CfnLogStream(scope, "DeliveryLog", log_group_name=log_group.log_group_name)
+    stream = Stream(
+        scope,
+        "Stream",
+        delivery_stream_type="DirectPut",
+        delivery_stream_encryption_configuration_input={
+            "keyType": "CUSTOMER_MANAGED_CMK" if key else "AWS_OWNED_CMK",
+            "keyArn": key.key_arn if key else None,
+        },
+        extended_s3_destination_configuration=Stream.ExtendedS3DestinationConfigurationProperty(
+            bucket_arn=bucket.bucket_arn,
+            role_arn=role.role_arn,
+            prefix=prefix,
+            compression_format="GZIP",
+            file_extension=SUFFIX,
+            buffering_hints=Stream.BufferingHintsProperty(
+                interval_in_seconds=buffer.to_seconds(), size_in_m_bs=64
+            ),
+            # Firehose would otherwise run the records together.
+            processing_configuration=Stream.ProcessingConfigurationProperty(
+                enabled=True, processors=[Stream.ProcessorProperty(type="AppendDelimiterToRecord")]
+            ),
+            cloud_watch_logging_options=Stream.CloudWatchLoggingOptionsProperty(
+                enabled=True, log_group_name=log_group.log_group_name, log_stream_name=errors.ref
+            ),
+        ),
+    )
+    stream.node.add_dependency(access)
+    return stream

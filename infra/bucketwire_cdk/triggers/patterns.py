@@ -1,0 +1,44 @@
+"""Refuses the event patterns that EventBridge would refuse."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from bucketwire.errors import ConfigError
+
+OPERATORS = frozenset(
+    {
+        "anything-but",
+        "cidr",
+        "equals-ignore-case",
+        "exists",
+        "numeric",
+        "prefix",
+        "suffix",
+        "wildcard",
+    }
+)
+
+
+def check_pattern(
+    owner: str, pattern: Any, operators: frozenset[str] = OPERATORS, path: str = ""
+) -> None:
+    if not (isinstance(pattern, Mapping) and pattern):
+        raise _refusal(owner, path or "it", f"must be a dict with a field in it, not {pattern!r}")
+    for name, wanted in pattern.items():
+        here = f"{path}.{name}".lstrip(".")
+        if isinstance(wanted, Mapping):
+            check_pattern(owner, wanted, operators, here)
+        elif not (isinstance(wanted, list | tuple) and wanted):
+            raise _refusal(owner, here, f"must be a list of one value or more, not {wanted!r}")
+        elif name == "$or":
+            for choice in wanted:
+                check_pattern(owner, choice, operators, path)
+        else:
+            for value in wanted:
+                if isinstance(value, Mapping) and not (len(value) == 1 and {*value} <= operators):
+                    known = ", ".join(sorted(operators))
+                    raise _refusal(owner, here, f"has {value!r}, but its operators are {known}")
+
+
+def _refusal(owner: str, field: str, fault: str) -> ConfigError:
+    return ConfigError(f"EventBridge would refuse the pattern of {owner}: {field} {fault}.")

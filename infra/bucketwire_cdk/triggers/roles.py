@@ -1,0 +1,16 @@
+"""Roles for the services that deliver on a trigger's behalf."""
+
+from aws_cdk import Stack
+from aws_cdk import aws_iam as iam
+from constructs import Construct
+
+from bucketwire_cdk.access import Access
+
+
+def service_role(scope: Construct, id: str, service: str) -> tuple[iam.Role, Access]:
+    """A role that `service` assumes for this account alone, and the policy to grant it by."""
+    holder = Construct(scope, id)
+    account = {"StringEquals": {"aws:SourceAccount": Stack.of(scope).account}}
+    principal = iam.ServicePrincipal(f"{service}.amazonaws.com", conditions=account)
+    role = iam.Role(holder, "Role", assumed_by=principal)
+    return role, Access(holder, role)

@@ -1,0 +1,75 @@
+"""A rule of EventBridge, which sends to the handler's queue."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Unpack
+
+from aws_cdk import JsonNull
+from aws_cdk import aws_events as events
+
+from bucketwire.errors import ConfigError
+from bucketwire.needs import GlueJob
+from bucketwire.triggers.rules import EventHandler
+from bucketwire_cdk.function import WiredHandler
+from bucketwire_cdk.options import Options
+from bucketwire_cdk.routes.event_bridge import add_target
+from bucketwire_cdk.triggers.patterns import check_pattern
+
+if TYPE_CHECKING:
+    from bucketwire_cdk.wire import BucketWire
+
+Json = Mapping[str, Any]
+
+
+def connect(
+    wire: "BucketWire",
+    handler: EventHandler,
+    *,
+    bus: events.IEventBus | None = None,
+    match: Json | None = None,
+    **options: Unpack[Options],
+) -> WiredHandler:
+    """`match` adds fields to the handler's pattern, for values that only the stack knows."""
+    pattern = _narrowed(handler.name, handler.pattern.fields, match or {})
+    check_pattern(handler.name, pattern)
+    if "aws.s3" in pattern.get("source", ()) and (handler.writes or handler.deletes):
+        raise ConfigError(
+            f"{handler.name} takes S3's events and changes a bucket, and a pattern cannot be "
+            "proved free of loops. Use @on_object with event_bridge(...)."
+        )
+    wired = WiredHandler(wire, handler, **options)
+    # CDK's own type of pattern has no place for `$or`, so the resource is given the real one.
+    rule = wired.rule = events.Rule(
+        wired, "Rule", event_bus=bus, event_pattern=events.EventPattern(source=["replaced"])
+    )
+    resource = rule.node.default_child
+    assert isinstance(resource, events.CfnRule)
+    resource.event_pattern = _resolved(wired, pattern)
+    add_target(wired, rule, wired.queue, wired.dead_letter_queue)
+    wired.describe(route="event", rule=rule.rule_arn)
+    return wired
+
+
+def _narrowed(owner: str, pattern: Json, match: Json) -> dict[str, Any]:
+    fields = dict(pattern)
+    for name, wanted in match.items():
+        if name not in fields:
+            fields[name] = wanted
+        elif isinstance(wanted, Mapping) and isinstance(fields[name], Mapping):
+            fields[name] = _narrowed(owner, fields[name], wanted)
+        else:
+            raise ConfigError(f"match= and the pattern of {owner} both give {name}. Keep one.")
+    return fields
+
+
+def _resolved(wired: WiredHandler, value: Any) -> Any:
+    match value:
+        case Mapping():
+            return {name: _resolved(wired, each) for name, each in value.items()}
+        case list() | tuple():
+            return [_resolved(wired, each) for each in value]
+        case GlueJob():
+            given = wired.options.get("resources", {}).get(value.id)
+            return wired.wire.needs.locate(value, given)
+        case None:
+            return JsonNull.INSTANCE
+    return value
