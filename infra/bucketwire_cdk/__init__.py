@@ -6,11 +6,13 @@ from bucketwire_cdk.routes.event_bridge import ReceivingBus
 from bucketwire_cdk.routes.fan_out import FanOut
 from bucketwire_cdk.routes.patterns import Match
 from bucketwire_cdk.targets import Target, WiredTarget
+from bucketwire_cdk.triggers.feeds import ChangeFeed
 from bucketwire_cdk.wire import BucketWire
 from bucketwire_cdk.worker import WiredWorker
 
 __all__ = [
     "BucketWire",
+    "ChangeFeed",
     "FanOut",
     "JsonToParquetJob",
     "Match",

@@ -9,6 +9,8 @@ from constructs import IConstruct
 
 
 def readable(scope: IConstruct, value: object) -> str:
+    if isinstance(value, str) and "${" not in value:
+        return value
     resolved = Stack.of(scope).resolve(value)
     return resolved if isinstance(resolved, str) else json.dumps(resolved)
 

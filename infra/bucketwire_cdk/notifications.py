@@ -1,7 +1,7 @@
 """Adds notifications to a bucket through CDK's own resource, leaving everybody else's in place."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import jsii
 from aws_cdk import CfnResource, Stack, Token
@@ -11,9 +11,9 @@ from constructs import Construct, IConstruct, IDependable
 
 from bucketwire.events.model import NOTIFICATION_NAMES, Kind
 from bucketwire.keys import Keys
-from bucketwire_cdk.findings import acknowledge_managed_policy, acknowledge_role_dependency
+from bucketwire_cdk.findings import acknowledge_managed_policy, acknowledge_role_dependency, warn
+from bucketwire_cdk.names import readable
 from bucketwire_cdk.proofs.keysets import cover, form_encoded
-from bucketwire_cdk.proofs.overlap import Notification
 from bucketwire_cdk.senders import (
     Destination,
     allow_sender,
@@ -21,6 +21,7 @@ from bucketwire_cdk.senders import (
     refuse_fifo,
     refuse_other_region,
     sort_of,
+    surely_differ,
 )
 
 RESOURCE_TYPE = "Custom::S3BucketNotifications"
@@ -74,10 +75,10 @@ class _Bound:
 
 
 class Notifier:
-    """One stack's notifications on one bucket. `added` is for the overlap proof."""
+    """One stack's notifications on one bucket."""
 
     def __init__(self, stack: Stack, bucket: s3.IBucket) -> None:
-        self.added: list[tuple[Notification, str]] = []
+        self._added: list[tuple[tuple[str, ...], str]] = []
         self.stack = stack
         self._source = self._bucket = bucket
         if Stack.of(bucket) is not stack:
@@ -101,6 +102,13 @@ class Notifier:
         bucket = self._source
         refuse_fifo(scope, to)
         refuse_other_region(scope, f"bucket {bucket.node.path}", bucket.env.region, to)
+        if surely_differ(bucket.env.account, self.stack.account):
+            warn(
+                scope,
+                "other-account",
+                f"{bucket.node.path} is another account's, so its policy must let this stack get "
+                "and put its notifications. Otherwise have its events forwarded to a ReceivingBus.",
+            )
         needed = allow_sender(scope, to, "s3", bucket, bucket.bucket_arn, bucket.env.account)
         bound = _Bound(to, [*needed, *after])
         for kind, sets in filters.items():
@@ -111,7 +119,15 @@ class Notifier:
                     )
                     rules = [] if keys == Keys() else [rule]
                     self._bucket.add_event_notification(_EVENT_TYPES[name], bound, *rules)
-                    self.added.append((Notification(owner, f"s3:{name}", keys), arn_of(to)))
+                    parts = (f"s3:{name}", keys.prefix, keys.suffix, arn_of(to))
+                    self._added.append((parts, owner))
+
+    def owners(self) -> dict[tuple[str, ...], str]:
+        """Whose each notification is, by the readable form of what `configured` gives for it."""
+        return {
+            tuple(readable(self.stack, part) for part in parts): owner
+            for parts, owner in self._added
+        }
 
     def enable_event_bridge(self) -> None:
         self._bucket.enable_event_bridge_notification()
@@ -122,14 +138,19 @@ def properties_of(resource: CfnResource) -> dict[str, Any]:
     return dict(resource._cfn_properties)
 
 
+def bucket_of(resource: CfnResource) -> s3.IBucket:
+    """CDK keeps the resource at `<bucket>/Notifications/Resource`."""
+    return cast(s3.IBucket, resource.node.scopes[-3])
+
+
 def share(resource: CfnResource) -> None:
     """Make a notifications resource merge with what the bucket has, rather than replace it."""
     resource.add_property_override("Managed", False)
-    policy: Any = resource.node.scope and resource.node.scope.node.try_find_child("HandlerPolicy")
-    if properties_of(resource)["Managed"] and policy.document.statement_count == 1:
-        bucket: Any = policy.node.scope.node.scope
+    policy: Any = resource.node.scopes[-2].node.find_child("HandlerPolicy")
+    if "s3:GetBucketNotification" not in str(Stack.of(policy).resolve(policy.document)):
+        arn = bucket_of(resource).bucket_arn
         policy.add_statements(
-            iam.PolicyStatement(actions=["s3:GetBucketNotification"], resources=[bucket.bucket_arn])
+            iam.PolicyStatement(actions=["s3:GetBucketNotification"], resources=[arn])
         )
     for child in Stack.of(resource).node.children:
         if child.node.id.startswith("BucketNotificationsHandler"):

@@ -15,6 +15,7 @@ from bucketwire_cdk.storage import Storage
 RETENTION_SECONDS = 10 * 86_400
 LONGEST_BACK_OFF_SECONDS = 900
 MAX_VISIBILITY_SECONDS = 12 * 3600
+_FEW_RECEIVES = 100
 
 
 @dataclass(frozen=True)
@@ -58,50 +59,66 @@ def queues_for(
     timeout: float,
     receives: int | None = None,
 ) -> Queues:
-    """Make, or take from `options`, a queue for a reader that holds a message for `timeout`."""
-    given = options.get("queue")
-    fifo = given.fifo if given else options.get("fifo", False)
-    redrive = given.dead_letter_queue if isinstance(given, sqs.Queue) else None
-    if redrive and not fifo:
-        options = {"dead_letter_queue": redrive.queue, **options}
-    dead_letters = backstop = dead_letter_queue(scope, storage, options)
-    if given:
+    """Make, or take from `options`, a queue for a reader that holds a message for `timeout`.
+
+    `receives` is for a reader that does not count its own attempts.
+    """
+    if given := options.get("queue"):
+        if options.get("fifo", given.fifo) != given.fifo:
+            raise ConfigError(f"{scope.node.path}: fifo= disagrees with queue=. Leave fifo= out.")
         _check_visibility(scope, given, timeout)
-    if redrive:
-        backstop = redrive.queue
-    elif given and not (isinstance(given, sqs.Queue) and Stack.of(given) is Stack.of(scope)):
+        return _complete(scope, storage, options, receives)
+    dead_letters = dead_letter_queue(scope, storage, options)
+    fifo = options.get("fifo", False)
+    backstop = storage.queue(scope, "Backstop", fifo=True) if fifo else dead_letters
+    queue = storage.queue(
+        scope,
+        "Queue",
+        visibility_timeout=Duration.seconds(min(visibility, MAX_VISIBILITY_SECONDS)),
+        retention_period=Duration.seconds(RETENTION_SECONDS),
+        dead_letter_queue=sqs.DeadLetterQueue(
+            queue=backstop, max_receive_count=receives or backstop_receives(visibility)
+        ),
+        **({"fifo": True, "content_based_deduplication": True} if fifo else {}),
+    )
+    return Queues(queue, dead_letters, backstop)
+
+
+def _complete(scope: Construct, storage: Storage, options: Options, receives: int | None) -> Queues:
+    """Give the user's queue a redrive policy, unless it has one or is out of reach."""
+    queue = options["queue"]
+    if isinstance(queue, sqs.Queue) and (redrive := queue.dead_letter_queue):
+        if receives is None and 0 < redrive.max_receive_count < _FEW_RECEIVES:
+            warn(
+                scope,
+                "redrive-policy",
+                f"{queue.node.path} gives up after {redrive.max_receive_count} receives, which "
+                "waiting uses up too. The handler counts its own attempts: allow 100 or more.",
+            )
+        if not queue.fifo:
+            options = {"dead_letter_queue": redrive.queue, **options}
+        return Queues(queue, dead_letter_queue(scope, storage, options), redrive.queue)
+    dead_letters = backstop = dead_letter_queue(scope, storage, options)
+    resource = resource_of(queue)
+    if resource is None or Stack.of(queue) is not Stack.of(scope):
         warn(
             scope,
             "redrive-policy",
-            f"Could not give {given.node.path} a redrive policy from this stack. Without one, a "
+            f"Could not give {queue.node.path} a redrive policy from this stack. Without one, a "
             "message that is never handled expires in silence.",
         )
-        return Queues(given, dead_letters, backstop)
-    elif fifo:
-        backstop = storage.queue(scope, "Backstop", fifo=True)
-
-    if given is None:
-        queue = storage.queue(
-            scope,
-            "Queue",
-            visibility_timeout=Duration.seconds(min(visibility, MAX_VISIBILITY_SECONDS)),
-            retention_period=Duration.seconds(RETENTION_SECONDS),
-            dead_letter_queue=sqs.DeadLetterQueue(
-                queue=backstop, max_receive_count=receives or backstop_receives(visibility)
-            ),
-            **({"fifo": True, "content_based_deduplication": True} if fifo else {}),
-        )
-        return Queues(queue, dead_letters, backstop)
-    if not redrive and (resource := resource_of(given)):
+    elif resource.redrive_policy is None:
+        if queue.fifo:
+            backstop = storage.queue(scope, "Backstop", fifo=True)
         fitting = backstop_receives(
-            _known(resource.visibility_timeout, 30) or visibility,
+            _known(resource.visibility_timeout, 30) or 0,
             _known(resource.message_retention_period, 4 * 86_400) or RETENTION_SECONDS,
         )
         resource.redrive_policy = {
             "deadLetterTargetArn": backstop.queue_arn,
             "maxReceiveCount": receives or fitting,
         }
-    return Queues(given, dead_letters, backstop)
+    return Queues(queue, dead_letters, backstop)
 
 
 def resource_of(queue: sqs.IQueue) -> sqs.CfnQueue | None:

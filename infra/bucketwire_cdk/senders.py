@@ -31,6 +31,10 @@ def key_of(thing: object) -> kms.IKey | None:
     return getattr(thing, "encryption_master_key", None) or getattr(thing, "master_key", None)
 
 
+def surely_differ(one: str, other: str) -> bool:
+    return one != other and not (Token.is_unresolved(one) or Token.is_unresolved(other))
+
+
 def refuse_fifo(scope: Construct, to: Destination) -> None:
     if getattr(to, "fifo", False):
         raise ConfigError(
@@ -41,7 +45,7 @@ def refuse_fifo(scope: Construct, to: Destination) -> None:
 
 def refuse_other_region(scope: Construct, source: str, region: str, to: IResource) -> None:
     there = to.env.region
-    if region != there and not (Token.is_unresolved(region) or Token.is_unresolved(there)):
+    if surely_differ(region, there):
         raise ConfigError(
             f"{scope.node.path}: {source} is in {region} and {to.node.path} in {there}, but events "
             f"are delivered within one region. Wire it in {region}, or forward the events to a "

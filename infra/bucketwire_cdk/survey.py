@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
-from typing import Any
 from urllib.parse import unquote_plus
 
 from aws_cdk import CfnResource, Stack, Token
@@ -35,17 +34,13 @@ class Survey:
         self.declarations = declarations
         self.names = BucketNames(constructs)
         self._constructs = constructs
-        self._owners: dict[tuple[str, ...], str] = {
-            (each.event, readable(stack, arn), *self._filter(stack, each.keys)): each.owner
-            for notifier in notifiers
-            for stack, each, arn in ((notifier.stack, *added) for added in notifier.added)
-        }
+        self._owners = {parts: by for each in notifiers for parts, by in each.owners().items()}
         wired = {self.names.label(each.bucket) for each in declarations if each.filters}
         self.configurers: dict[str, list[CfnResource]] = defaultdict(list)
         for each in constructs:
             if type(each) is CfnResource and each.cfn_resource_type == notifications.RESOURCE_TYPE:
-                bucket: Any = each.node.scopes[-3]
-                if (label := self.names.label(bucket)) in wired:
+                label = self.names.label(notifications.bucket_of(each))
+                if label in wired:
                     self.configurers[label].append(each)
 
     def actor(self, declaration: Declaration) -> Actor:
@@ -117,9 +112,8 @@ class Survey:
     def _entries(self, scope: IConstruct, configuration: object) -> Iterator[overlap.Notification]:
         stack = Stack.of(scope)
         for event, prefix, suffix, to in notifications.configured(stack, configuration):
-            spelled = [readable(stack, part) for part in (to, prefix, suffix)]
-            ours = self._owners.get((event, *spelled))
-            owner = ours or f"the notification to {spelled[0]} in {stack.node.path}"
+            parts = tuple(readable(stack, part) for part in (event, prefix, suffix, to))
+            owner = self._owners.get(parts, f"the notification to {parts[-1]} in {stack.node.path}")
             if not (isinstance(prefix, str) and isinstance(suffix, str)):
                 warn(
                     scope,
@@ -134,10 +128,6 @@ class Survey:
                         scope, "unencoded", f"{owner} may never fire. Write {text!r} as {wanted!r}."
                     )
             yield overlap.Notification(owner, event, Keys(prefix, suffix))
-
-    @staticmethod
-    def _filter(stack: Stack, keys: Keys) -> tuple[str, str]:
-        return readable(stack, keys.prefix), readable(stack, keys.suffix)
 
     def ledger_refusals(self) -> Iterator[str]:
         """A ledger row belongs to a handler's name and, where objects start it, a bucket."""

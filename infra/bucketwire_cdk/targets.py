@@ -1,7 +1,7 @@
 """Plain CDK resources on a route, with the same proofs as a handler."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from aws_cdk import Stack
 from aws_cdk import aws_lambda as lambda_
@@ -11,7 +11,7 @@ from bucketwire.errors import ConfigError
 from bucketwire.events.model import Kind
 from bucketwire.keys import Keys, KeySets, key_sets
 from bucketwire_cdk.access import Access
-from bucketwire_cdk.findings import warn
+from bucketwire_cdk.findings import at_synth, warn
 from bucketwire_cdk.options import Options, merged, refuse_unknown
 from bucketwire_cdk.polling import Polling, has_failure_settings, send_failures, timeout_of
 from bucketwire_cdk.queues import dead_letter_queue, queues_for
@@ -64,14 +64,24 @@ class Target:
 
 
 class WiredTarget(Wired):
-    """What a route returns for a `Target`. A part that it does not have is None."""
+    """What a route returns for a `Target`. A part that it does not have is None.
+
+    Make one yourself to give it options in `fan_out`, or, with `queued`, to put a queue before a
+    function on any route.
+    """
 
     def __init__(
-        self, wire: "BucketWire", target: Target, options: Options, *, queued: bool = False
+        self,
+        wire: "BucketWire",
+        target: Target,
+        *,
+        queued: bool = False,
+        **options: Unpack[Options],
     ) -> None:
-        """With `queued`, a function is given a queue to read from."""
         queued = target.sort == "function" and (queued or bool({"queue", "fifo"} & options.keys()))
         known = _OPTIONS | _QUEUE_OPTIONS if queued else _OPTIONS
+        if isinstance(target.to, lambda_.Function):
+            known -= {"timeout"}
         refuse_unknown(options, known, f"This route of the target {target.name}")
         super().__init__(
             wire,
@@ -101,6 +111,12 @@ class WiredTarget(Wired):
             )
         if self.function and queued:
             self._queue_for(self.function, options)
+        at_synth(self, self._idle_dead_letters)
+
+    def _idle_dead_letters(self) -> list[str]:
+        if "dead_letter_queue" in self.options and self.dead_letter_queue is None:
+            return [f"Nothing on the route of {self.label} sends dead letters. Remove the option."]
+        return []
 
     @property
     def destination(self) -> Any:
@@ -163,6 +179,6 @@ class WiredTarget(Wired):
         warn(
             self,
             "no-failure-destination",
-            f"{function.node.path} is not defined in this stack, so its failures are not kept. "
-            "Give it an on-failure destination, or wire it with queue(...).",
+            f"{function.node.path} is imported, an alias or in another stack, so its failures are "
+            "not kept. Give it an on-failure destination, or wire it with queue(...).",
         )

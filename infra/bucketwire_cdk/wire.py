@@ -1,8 +1,7 @@
 """`BucketWire`: the way in to everything else."""
 
 from functools import cached_property
-from importlib import import_module
-from typing import Any, Unpack, cast, overload
+from typing import Any, TypeVar, Unpack, cast, overload
 
 from aws_cdk import Duration, RemovalPolicy, Stack
 from aws_cdk import aws_cloudwatch as cloudwatch
@@ -15,6 +14,7 @@ from constructs import Construct
 
 from bucketwire.errors import ConfigError
 from bucketwire.handlers.base import BaseHandler
+from bucketwire_cdk import triggers
 from bucketwire_cdk.consumer import Consumer
 from bucketwire_cdk.function import WiredHandler
 from bucketwire_cdk.monitoring import Monitor
@@ -26,7 +26,15 @@ from bucketwire_cdk.routes.patterns import Match
 from bucketwire_cdk.storage import Storage
 from bucketwire_cdk.targets import Target, WiredTarget
 
-Routable = BaseHandler | Target | Consumer
+Routable = BaseHandler | Target | Consumer | WiredTarget
+Made = TypeVar("Made", bound=Consumer | WiredTarget)
+
+
+class RuleOptions(Options, total=False):
+    match: Match | None
+    bus: events.IEventBus | None
+    archive: Duration | None
+    message_group: str | None
 
 
 class BucketWire(Construct):
@@ -101,7 +109,7 @@ class BucketWire(Construct):
     @overload
     def queue(self, handler: BaseHandler, **options: Unpack[Options]) -> WiredHandler: ...
     @overload
-    def queue(self, handler: Consumer) -> Consumer: ...
+    def queue(self, handler: Made) -> Made: ...
     def queue(self, handler: Routable, **options: Unpack[Options]) -> Consumer | WiredTarget:
         """S3 sends to a queue, which the function reads in batches."""
         wired = self._wired(handler, options, queued=True)
@@ -129,6 +137,14 @@ class BucketWire(Construct):
         ]
         return FanOut(self, subscribers, topic=topic, filter_policies=filter_policies)
 
+    @overload
+    def event_bridge(self, handler: Target, **options: Unpack[RuleOptions]) -> WiredTarget: ...
+    @overload
+    def event_bridge(
+        self, handler: BaseHandler, **options: Unpack[RuleOptions]
+    ) -> WiredHandler: ...
+    @overload
+    def event_bridge(self, handler: Made, **options: Unpack[RuleOptions]) -> Made: ...
     def event_bridge(
         self,
         handler: Routable,
@@ -138,7 +154,7 @@ class BucketWire(Construct):
         archive: Duration | None = None,
         message_group: str | None = None,
         **options: Unpack[Options],
-    ) -> Any:
+    ) -> Consumer | WiredTarget:
         """A rule sends to a queue, which the function reads. Filters may overlap any others.
 
         With `bus`, the rule takes events that another account forwards there, and the bucket is
@@ -150,18 +166,18 @@ class BucketWire(Construct):
         )
         return wired
 
-    def on(self, handler: BaseHandler, **options: Any) -> Any:
+    def on(self, handler: BaseHandler, **options: Any) -> WiredHandler:
         """Wire a handler that something other than an object starts, such as a schedule."""
-        return import_module("bucketwire_cdk.triggers").attach(self, handler, **options)
+        return triggers.attach(self, handler, **options)
 
     def _wired(
         self, given: Routable, options: Options, *, queued: bool = False
     ) -> Consumer | WiredTarget:
         if isinstance(given, Target):
-            return WiredTarget(self, given, options, queued=queued)
+            return WiredTarget(self, given, queued=queued, **options)
         if isinstance(given, BaseHandler) and not getattr(given, "filters", ()):
             raise ConfigError(f"No object starts {given.name}. Wire it with on(...).")
-        if not isinstance(given, Consumer):
+        if not isinstance(given, Consumer | WiredTarget):
             return WiredHandler(self, given, **options)
         if given.wire is not self or options:
             raise ConfigError(

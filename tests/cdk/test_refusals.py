@@ -12,7 +12,7 @@ from aws_cdk import aws_sns as sns
 from aws_cdk import aws_sqs as sqs
 
 from bucketwire import ConfigError, Keys, needs
-from bucketwire_cdk import Match, Target, WiredHandler
+from bucketwire_cdk import Match, ReceivingBus, Target, WiredHandler
 from tests.cdk.scene import Scene, handler
 
 pytestmark = pytest.mark.cdk
@@ -121,9 +121,9 @@ def deletes_anothers_input(s, follows):
     s.wire.queue(handler("b", "out/", deletes="in/"), follows=[first] if follows else [])
 
 
-@twins(["created"], BOTH, says=["a (App/Wire) deletes 'thumbs/example'", "b (App/Wire) may"])
-def deletes_its_own_output_other_than_on_removal(s, kinds):
-    s.wire.queue(handler("a", "in/", kinds=kinds, writes="thumbs/", deletes="thumbs/"))
+@twins("thumbs/", "thumbs/a/", says=["a (App/Wire) deletes 'thumbs/example'", "b (App/Wire) may"])
+def deletes_more_than_its_own_output(s, deletes):
+    s.wire.queue(handler("a", "in/", kinds=BOTH, writes="thumbs/a/", deletes=deletes))
     s.wire.queue(handler("b", "thumbs/"))
 
 
@@ -163,6 +163,25 @@ def destination_in_another_region(s, region):
 def bucket_in_another_region(s, region):
     bucket = s3.Bucket.from_bucket_attributes(s.stack, "Far", bucket_name="far", region=region)
     s.wire_of(bucket).event_bridge(handler("a"))
+
+
+@twins(False, True, says=["would never fire", "222222222222", "bus="], env={"account": "1" * 12})
+def rule_on_another_accounts_bucket(s, forwarded):
+    bucket = s3.Bucket.from_bucket_attributes(s.stack, "Far", bucket_name="far", account="2" * 12)
+    bus = ReceivingBus(s.stack, "Inbox", name="inbox", accounts=["2" * 12]) if forwarded else None
+    s.wire_of(bucket).event_bridge(handler("a"), bus=bus)
+
+
+@twins(True, False, says=["a (App/Wire) and b (App/Wire) both have the function App/Plain"])
+def one_function_for_two_handlers(s, same):
+    function = s.function()
+    s.wire.queue(handler("a", "1/"), function=function)
+    s.wire.queue(handler("b", "2/"), function=function if same else s.function("Another"))
+
+
+@twins("queue", "event_bridge", says=["Nothing on the route of Theirs (App/Wire) sends dead"])
+def dead_letter_queue_that_nothing_fills(s, route):
+    getattr(s.wire, route)(Target(s.queue()), dead_letter_queue=s.queue("Letters"))
 
 
 @twins("KMS_MANAGED", "KMS", says=["App/Theirs is encrypted with an AWS-managed key", "s3."])

@@ -233,6 +233,7 @@ def test_synth_says_what_it_could_not_do_to_a_queue_outside_the_stack(own):
     assert "It must allow sqs:SendMessage to s3.amazonaws.com" in said
     assert "Could not check that the visibility timeout of App/Old is at least 60 s" in said
     assert "Could not give App/Old a redrive policy" in said
+    assert "Base/Far gives up after 9 receives" in said
 
 
 @pytest.mark.parametrize(("name", "theirs"), [("plain", {"Bucket"}), ("own", {"Plain", "Theirs"})])

@@ -103,10 +103,8 @@ def lost_inputs(actors: Sequence[Actor], same: SameBucket = eq) -> Iterator[Step
 
 
 def _takes_back(actor: Actor, bucket: str, keys: Keys) -> bool:
-    """A handler of removals may delete its own output, which nobody should go on to read."""
-    return Kind.REMOVED in actor.kinds and any(
-        place == bucket and within(keys, written) for place, written in actor.writes
-    )
+    """To delete one's own output takes no more from its readers than to overwrite it."""
+    return any(place == bucket and within(keys, written) for place, written in actor.writes)
 
 
 def refusals(actors: Sequence[Actor]) -> list[str]:

@@ -16,7 +16,7 @@ from bucketwire_cdk.consumer import Consumer
 from bucketwire_cdk.plan import Plan
 from bucketwire_cdk.queues import resource_of
 from bucketwire_cdk.routes.patterns import Match, event_pattern
-from bucketwire_cdk.senders import allow_sender, arn_of, refuse_other_region, sort_of
+from bucketwire_cdk.senders import allow_sender, arn_of, refuse_other_region, sort_of, surely_differ
 from bucketwire_cdk.targets import WiredTarget
 
 _MAX_GROUP_LENGTH = 100
@@ -128,6 +128,12 @@ def connect(
     )
     if bus is None:
         refuse_other_region(wired, f"bucket {bucket.node.path}", bucket.env.region, rule)
+        if surely_differ(bucket.env.account, stack.account):
+            raise ConfigError(
+                f"The rule of {wired.label} would never fire: {bucket.node.path} sends its events "
+                f"to the default bus of account {bucket.env.account}. Forward them from there to "
+                "a ReceivingBus here, and pass that as bus=."
+            )
         Plan.of(wired).notifier(wired, bucket).enable_event_bridge()
     if isinstance(wired, WiredTarget):
         wired.refuse_unless("event_bridge", "function", "queue", "topic", "event_bus", None)
