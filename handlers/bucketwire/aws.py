@@ -1,5 +1,6 @@
 """Shared AWS clients, made on first use from the standard configuration."""
 
+import gc
 import os
 import threading
 from functools import lru_cache
@@ -10,11 +11,14 @@ _SETTINGS = ("AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION", "AWS_PROFILE", "AWS_ACCES
 _creating = threading.Lock()
 
 
-def client(service: str) -> Any:
-    """A botocore client: importing boto3 on top of it would only slow the cold start."""
+def client(service: str, *, validate: bool = True) -> Any:
+    """A botocore client: importing boto3 on top of it would only slow the cold start.
+
+    Validating parameters is a fifth of a call's CPU time, and wasted on those that we build.
+    """
     settings = tuple(map(os.environ.get, _SETTINGS))
     with _creating:
-        return _client(service, settings)
+        return _client(service, validate, settings)
 
 
 def forget_clients() -> None:
@@ -23,7 +27,7 @@ def forget_clients() -> None:
     _session.cache_clear()
 
 
-def client_config(service: str) -> Any:
+def client_config(service: str, *, validate: bool = True) -> Any:
     from botocore.config import Config
 
     return Config(
@@ -34,6 +38,7 @@ def client_config(service: str) -> Any:
         read_timeout=10 if service == "dynamodb" else 30,
         max_pool_connections=256,
         tcp_keepalive=True,
+        parameter_validation=validate,
     )
 
 
@@ -44,8 +49,16 @@ def error_code(error: BaseException) -> str | None:
 
 
 @lru_cache(maxsize=32)
-def _client(service: str, settings: tuple[str | None, ...]) -> Any:
-    return _session(settings).create_client(service, config=client_config(service))
+def _client(service: str, validate: bool, settings: tuple[str | None, ...]) -> Any:
+    # Loading the SDK and its models makes many objects and no garbage, so collecting only delays it.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        config = client_config(service, validate=validate)
+        return _session(settings).create_client(service, config=config)
+    finally:
+        if collecting:
+            gc.enable()
 
 
 @lru_cache(maxsize=1)
