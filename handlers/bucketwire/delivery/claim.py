@@ -48,6 +48,8 @@ def claim(
         # S3 is asked after the row was read, so a swap never puts an older state over a newer.
         unsure = task.needs_look_up or (row and not rules.sequencer_decides(row, event_time))
         current = handler.look_up(task, row, services) if unsure else task
+        if current.row_id != task.row_id:  # It found a version, which has a row of its own.
+            return claim(current, handler, services, deadline, alone=alone)
         assert current.change is not None
         terms = _terms(task, handler, services, deadline)
         verdict = rules.decide(row, current.change, terms)

@@ -7,7 +7,7 @@ from bucketwire.delivery.work import Dropped, Task
 from bucketwire.events import traits
 from bucketwire.events.model import Kind, ObjectEvent
 from bucketwire.ledger import rules
-from bucketwire.ledger.row import Change, Row, digest, row_id
+from bucketwire.ledger.row import Change, Row, digest, in_scope, row_id
 from bucketwire.outcome import Outcome
 
 CONTENT_KINDS = frozenset({Kind.CREATED, Kind.REMOVED})
@@ -17,13 +17,19 @@ _SEQUENCER = re.compile(r"[0-9A-Fa-f]{1,64}")
 def object_task(handler: str, event: ObjectEvent, *, all_versions: bool = False) -> Task:
     scope = _scope(event, all_versions)
     order = "" if scope else _order(event)
+    time = event.time.timestamp() if event.time else None
+    # Whole seconds, because EventBridge gives no more.
+    place = scope or order or (event.kind, event.version_id, event.etag, time and int(time))
+    name = digest(event.bucket, event.key, place)
     change = Change(
-        id=digest(event.bucket, event.key, scope or order),
+        id=name,
+        event=name,
         order=order,
-        time=event.time.timestamp() if event.time else None,
+        time=time,
         removed=event.kind == Kind.REMOVED,
         etag=event.etag,
         version_id=event.version_id,
+        all_versions=all_versions,
         generation=traits.generation(event),
     )
     return Task(
@@ -37,34 +43,79 @@ def object_task(handler: str, event: ObjectEvent, *, all_versions: bool = False)
 
 
 def as_current(task: Task, current: ObjectEvent | None, row: Row | None) -> Task:
-    """Restate a task as what its key holds now. Raises `Dropped` if that is another change."""
+    """Restate a task as what its key holds now. Raises `Dropped` if that is another change.
+
+    `current` is the object, a delete marker that S3 named, or None.
+    """
     event, change = task.event, task.change
     assert change is not None
-    version_delete = traits.deletes_version(event)
-    modified = current.time.timestamp() if current and current.time else None
-    identity = (current.version_id or (current.etag, modified)) if current else change.time
+    found = _found(task, current, row)
+    if row and rules.must_conclude(row, change) and not rules.holds(row, found):
+        return _as_claimed(task, row)
+    if not (traits.deletes_version(event) or _describes(change, found)):
+        raise _out_of_date(task, found, row)
+    if current is None or found.removed:
+        return replace(task, change=found)
+    event = replace(
+        event,
+        kind=Kind.CREATED,
+        size=current.size,
+        etag=current.etag,
+        version_id=current.version_id,
+    )
+    task = replace(task, event=event, change=found)
+    return _as_version(task) if change.all_versions and event.version_id else task
+
+
+def _found(task: Task, current: ObjectEvent | None, row: Row | None) -> Change:
+    event, change = task.event, task.change
+    assert change is not None
     found = replace(
         change,
-        id=change.id if change.order else digest(event.bucket, event.key, identity),
-        # Deleting an old version leaves an absent key as absent as it was.
-        time=None if version_delete and not current and row and row.removed else change.time,
-        removed=current is None,
-        etag=current.etag if current else None,
-        version_id=current.version_id if current else None,
-        modified=modified,
+        removed=current is None or current.kind == Kind.REMOVED,
+        etag=current and current.etag,
+        version_id=current and current.version_id,
+        modified=current.time.timestamp() if current and current.time else None,
         looked_up=True,
     )
-    if not (version_delete or _describes(change, found)):
-        raise _out_of_date(task, found, row)
-    if current:
+    if current is None and row and row.removed and traits.deletes_version(event):
+        # Deleting a version leaves an absent key as absent as it was.
+        return replace(found, time=None)
+    if change.order:
+        return found
+    # A key can come back to an earlier state. That is a new change, so it needs a new event_id.
+    state = found.version_id or (change.time if found.removed else (found.etag, found.modified))
+    return replace(found, id=digest(event.bucket, event.key, state, row and row.change))
+
+
+def _as_claimed(task: Task, row: Row) -> Task:
+    """The row's own change, as a sequencer would have placed it. Its reads are still pinned."""
+    assert task.change is not None
+    event = task.event
+    if row.removed:
+        event = replace(event, kind=Kind.REMOVED)
+    else:
+        size = event.size if event.etag == row.etag else None
         event = replace(
-            event,
-            kind=Kind.CREATED,
-            size=current.size,
-            etag=current.etag,
-            version_id=current.version_id,
+            event, kind=Kind.CREATED, size=size, etag=row.etag, version_id=row.version_id
         )
-    return replace(task, event=event, change=found)
+    return replace(task, event=event, change=replace(task.change, order=row.order))
+
+
+def _as_version(task: Task) -> Task:
+    """Move a task to the row of the version that a look-up found, where its own event goes."""
+    event, change = task.event, task.change
+    assert change is not None
+    scope = _scope(event, all_versions=True)
+    return replace(
+        task,
+        raw=traits.backfill_request(event, change.generation),  # A redrive must find this version.
+        row_id=in_scope(task.row_id, scope),
+        change=replace(
+            change, id=digest(event.bucket, event.key, scope), order="", looked_up=False
+        ),
+        needs_look_up=False,
+    )
 
 
 def _describes(change: Change, state: Change | Row) -> bool:

@@ -17,6 +17,7 @@ class Change:
     """What a delivery offers the ledger. Times are epoch seconds."""
 
     id: str
+    event: str = ""  # Names the event that brought it, on any route. A look-up may change `id`.
     order: str = ""  # Sorts as the sequencer does. Empty when there is none to trust.
     time: float | None = None
     removed: bool = False
@@ -24,6 +25,7 @@ class Change:
     version_id: str | None = None
     modified: float | None = None  # Only a look-up tells this.
     looked_up: bool = False  # The identity above is the key's current one, as S3 just gave it.
+    all_versions: bool = False  # If a look-up finds a version, that has a row of its own.
     generation: int = 0
     redriven_at: float = 0  # The time on the dead letter that brought it, if one did.
 
@@ -45,8 +47,10 @@ class Row:
     updated: float = 0
 
     change: str = ""
+    claimed_by: str = ""  # The event that made the last claim.
     order: str = ""
-    seen_at: float = 0  # No run of this change began before this time.
+    time: float | None = None  # Of the event that made the first claim, by S3's clock.
+    seen_at: float = 0  # When that claim was made, by the claimant's clock.
     removed: bool = False
     etag: str | None = None
     version_id: str | None = None
@@ -71,6 +75,11 @@ class Row:
 def row_id(handler: str, subject: str, scope: str = "") -> str:
     """`subject` is `bucket/key` for an object. A `scope` sets a row apart from the key's own."""
     return f"bucketwire#{handler}#{scope}#{subject}"
+
+
+def in_scope(own_row_id: str, scope: str) -> str:
+    """The id of a row that is set apart from a key's own."""
+    return own_row_id.replace("##", f"#{scope}#", 1)
 
 
 def digest(*parts: object) -> str:

@@ -8,6 +8,8 @@ from bucketwire.outcome import Outcome
 
 # How far S3's clock and ours may differ.
 CLOCK_SKEW = 60.0
+# S3 rounds a modification time to a whole second, and EventBridge an event's time.
+_ROUNDING = 1.0
 
 
 class Age(Enum):
@@ -70,7 +72,13 @@ def decide(row: Row | None, change: Change, terms: Terms) -> Run | GiveUp | Skip
         order=max(change.order, row.order),
         looked_up=row.looked_up or change.order > row.order,
     )
-    running = replace(ours, state=State.RUNNING, lease_until=terms.lease_until, updated=terms.now)
+    running = replace(
+        ours,
+        state=State.RUNNING,
+        lease_until=terms.lease_until,
+        updated=terms.now,
+        claimed_by=change.event,
+    )
     if change.generation > row.generation:
         return Run(replace(running, generation=change.generation, attempts=1, checkpoint=None))
     if change.redriven_at > row.redriven_at and row.state is not State.DONE:
@@ -91,7 +99,9 @@ def first_claim(change: Change, terms: Terms) -> Row:
         attempts=1,
         updated=terms.now,
         change=change.id,
+        claimed_by=change.event,
         order=change.order,
+        time=change.time,
         seen_at=max(terms.now, change.time or 0),
         removed=change.removed,
         etag=change.etag,
@@ -107,6 +117,8 @@ def compare(change: Change, row: Row) -> Age:
     if change.looked_up:
         if holds(row, change):
             return Age.SAME
+        if change.removed and _predates(change, row):
+            return Age.OLDER  # The key is absent, but by a later removal than this one.
         # The key's current state is the newest there is, but a later event may be in charge of it.
         return Age.OLDER if change.order and change.order <= row.order else Age.NEWER
     if change.order == row.order:
@@ -116,17 +128,35 @@ def compare(change: Change, row: Row) -> Age:
 
 def holds(row: Row, current: Change) -> bool:
     """Whether the row is about the very state of the key that a look-up found."""
-    if row.removed or current.removed:
-        # One absence looks like the next, so only a removal after the row's run is news.
-        return row.removed == current.removed and (current.time or 0) <= row.seen_at
-    if row.version_id and current.version_id:
+    if row.removed != current.removed:
+        return False
+    # A listing may leave the version out, but a look-up without one has found the version "null".
+    if current.version_id or (current.looked_up and row.version_id and not row.removed):
         return row.version_id == current.version_id
+    # S3's times are compared with each other. Against our clock, skew would hide a change.
+    reported = row.seen_at if row.time is None else row.time
+    if row.removed:
+        # Without a delete marker's id, one absence looks like the next: a later removal is news.
+        return int(current.time or 0) <= int(reported)
     if row.etag != current.etag or row.outcome in (Outcome.SUPERSEDED, Outcome.GONE):
         return False
     if row.modified is not None:
         return row.modified == current.modified
-    # Events carry no modification time. These bytes were there before the row's first run began.
-    return (current.modified or 0) <= row.seen_at
+    # Events carry no modification time, but no upload is reported before it was made.
+    return (current.modified or 0) <= reported + _ROUNDING
+
+
+def must_conclude(row: Row, change: Change) -> bool:
+    """Whether this event has to see the row's change through, whatever the key holds now.
+
+    Dropping it would leave half an object handled without a dead letter to say so, or use up the
+    only letter of a version that may yet come back.
+    """
+    if row.claimed_by != change.event:
+        return False
+    if row.state is State.DEAD:
+        return change.redriven_at > row.redriven_at
+    return row.state is not State.DONE and row.checkpoint is not None
 
 
 def sequencer_decides(row: Row, event_time: float | None) -> bool:
@@ -136,6 +166,11 @@ def sequencer_decides(row: Row, event_time: float | None) -> bool:
 
 def clearly_before(event_time: float | None) -> float:
     return (event_time or 0) - CLOCK_SKEW
+
+
+def _predates(change: Change, row: Row) -> bool:
+    latest = max(row.time or 0, row.modified or 0)
+    return change.time is not None and change.time + _ROUNDING < latest
 
 
 def _last_words(row: Row) -> str:

@@ -1,0 +1,67 @@
+"""Engines with one safeguard patched out. The checker must catch each."""
+
+from contextlib import nullcontext
+from dataclasses import replace
+from unittest.mock import patch
+
+from bucketwire.delivery import claim, messages
+from bucketwire.delivery.run import Run
+from bucketwire.ledger import rules
+from bucketwire.ledger.memory import MemoryLedger
+from bucketwire.objects.source import Source
+
+_compare, _decide = rules.compare, rules.decide
+_put, _replace = MemoryLedger._put, MemoryLedger.replace
+_request, _write = Source._request, Run._write
+
+
+def _any_other_change_is_newer(change, row):
+    age = _compare(change, row)
+    return rules.Age.NEWER if age is rules.Age.OLDER else age
+
+
+def _commit_whoever_owns_the_row(ledger, row, seen):
+    if seen is not None and seen.owner == row.owner:
+        return _put(ledger, row, lambda held: True)
+    return _replace(ledger, row, seen)
+
+
+def _read_whatever_is_there(source, operation, **parameters):
+    source.version_id = source.etag = None
+    return _request(source, operation, **parameters)
+
+
+def _overlook_the_lease(row, change, terms):
+    return _decide(row and replace(row, lease_until=0), change, terms)
+
+
+def _forget_checkpoints(run, **fields):
+    return _write(run, **fields | {"checkpoint": None})
+
+
+def _keep_attempts_on_deferral(run, **fields):
+    if fields.get("outcome") == "deferred":
+        del fields["attempts"]
+    return _write(run, **fields)
+
+
+def _ignoring(**fields):
+    return lambda row, change, terms: _decide(row, replace(change, **fields), terms)
+
+
+BROKEN = {
+    "sequencer-test": (rules, "compare", _any_other_change_is_newer),
+    "owner-token": (MemoryLedger, "replace", _commit_whoever_owns_the_row),
+    "read-pin": (Source, "_request", _read_whatever_is_there),
+    "lease": (rules, "decide", _overlook_the_lease),
+    "checkpoint": (Run, "_write", _forget_checkpoints),
+    "refund-on-deferral": (Run, "_write", _keep_attempts_on_deferral),
+    "last-attempt-alone": (claim, "_is_last", lambda row, handler: False),
+    "generation": (rules, "decide", _ignoring(generation=0)),
+    "redrive": (rules, "decide", _ignoring(redriven_at=0)),
+    "fifo-hold": (messages, "_is_ready", lambda engine, item, held_groups: True),
+}
+
+
+def patched_out(safeguard):
+    return patch.object(*BROKEN[safeguard]) if safeguard else nullcontext()
