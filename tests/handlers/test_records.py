@@ -99,6 +99,15 @@ def test_crash_at_any_call_repeats_at_most_one_batch_under_the_same_ids():
     assert at_each_interruption(prepare, check) == 6
 
 
+@pytest.mark.parametrize(("rows", "batches"), [(0, []), (2, [2]), (3, [2, 1])])
+def test_before_and_after_frame_the_batches_however_many(local_bucket, rows, batches):
+    calls = []
+    handler = collector(calls, batch_size=2, before=calls.append, after=calls.append)
+    local_bucket.deliver(handler, local_bucket.upload("a.csv", table(rows)))
+    first, *between, last = calls
+    assert (first.key, list(map(len, between)), last.key) == ("a.csv", batches, "a.csv")
+
+
 def test_failed_batch_is_retried_without_those_before_it(local_bucket):
     batches, failing = [], {2, 4}
 

@@ -131,6 +131,13 @@ def test_format_goes_by_pattern_then_extension_in_any_case(read):
         read("a\n1", formats, "s3://b/a.csv/data")
 
 
+@pytest.mark.parametrize(
+    ("name", "format"), [("a.tsv", "csv"), ("a.json", "json"), ("a.ndjson", "json-lines")]
+)
+def test_chosen_format_can_be_asked_for(name, format):
+    assert read_records(io.BytesIO(), filename=name).format == format
+
+
 def test_name_of_an_open_file_gives_the_format(tmp_path):
     (path := tmp_path / "a.csv").write_text("a\n1\n")
     with path.open("rb") as file:

@@ -9,7 +9,7 @@ from typing import Any, Literal, Unpack
 from bucketwire.delivery.run import Run
 from bucketwire.errors import ConfigError, Defer, Reject
 from bucketwire.events.model import Kind
-from bucketwire.handlers.objects import Handler, ObjectOptions
+from bucketwire.handlers.objects import Handler, ObjectFunction, ObjectOptions
 from bucketwire.keys import Keys
 from bucketwire.objects.s3object import S3Object
 from bucketwire.records import BadRecord, Batch, ReadOptions, read_records
@@ -56,17 +56,20 @@ class RecordsHandler(Handler):
     def __init__(
         self,
         function: RecordsFunction,
+        options: Mapping[str, Any],
+        *,
         format: Formats,
         batch_size: int,
         on_error: Literal["reject"] | SetAside,
         max_object_size: int,
-        options: Mapping[str, Any],
+        before: ObjectFunction | None,
+        after: ObjectFunction | None,
     ) -> None:
         self._reading = {
             name: options[name] for name in options.keys() & ReadOptions.__annotations__
         }
         super().__init__(function, **{n: v for n, v in options.items() if n not in self._reading})
-        self._format = format
+        self._format, self._before, self._after = format, before, after
         self._records_per_call = self._at_least_one("batch_size", batch_size)
         self._max_object_size = self._at_least_one("max_object_size", max_object_size)
         if on_error != "reject" and not isinstance(on_error, SetAside):
@@ -94,6 +97,14 @@ class RecordsHandler(Handler):
                 f"{obj.event.uri} is {obj.size:,} bytes, and the limit is "
                 f"{self._max_object_size:,}. Raise max_object_size, then redrive."
             )
+        if self._before:
+            self._before(obj)
+        self._feed(run, obj)
+        if self._after:
+            self._after(obj)
+        return {}
+
+    def _feed(self, run: Run, obj: S3Object) -> None:
         bad: list[BadRecord] = []
         records = read_records(
             obj.open(),
@@ -119,7 +130,6 @@ class RecordsHandler(Handler):
             slowest, began = max(slowest, began - left), left
             if left < 1.5 * slowest:
                 raise Defer(f"Out of time after {batch.position['index']:,} records.", seconds=1)
-        return {}
 
 
 def on_records(
@@ -128,12 +138,22 @@ def on_records(
     batch_size: int = 1000,
     on_error: Literal["reject"] | SetAside = "reject",
     max_object_size: int = 256 * 2**20,
+    before: ObjectFunction | None = None,
+    after: ObjectFunction | None = None,
     **options: Unpack[RecordsOptions],
 ) -> Callable[[RecordsFunction], Handler]:
     """Make a Lambda handler of a function that takes a batch of records and their `S3Object`.
 
     A finished batch is recorded in the ledger, and the next delivery goes on after it.
+    `before(obj)` starts every attempt, and `after(obj)` follows the last batch, if any.
     """
     return lambda function: RecordsHandler(
-        function, format, batch_size, on_error, max_object_size, options
+        function,
+        options,
+        format=format,
+        batch_size=batch_size,
+        on_error=on_error,
+        max_object_size=max_object_size,
+        before=before,
+        after=after,
     )

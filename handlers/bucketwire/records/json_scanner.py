@@ -28,6 +28,9 @@ _FOREIGN = re.compile(rb"[\0\xfe\xff]")
 _OTHER_ENCODING = 'this is not UTF-8 text. Give its encoding, such as encoding="utf-16".'
 _MARGIN = 16  # A verdict this near to the window's end may only be due to the cut.
 
+# From Python 3.13 a Decimal refers to its class, and so to the whole heap.
+_DECIMALS_REFER = bool(gc.get_referents(Decimal()))
+
 _measure = json.JSONDecoder(parse_int=len, parse_float=len).raw_decode
 
 
@@ -134,9 +137,8 @@ class Scanner:
     def _too_deep(self, values: list[Any]) -> bool:
         # The collector's traversal gives the members of dicts and lists with no loop in Python.
         for _ in range(self._limit):
-            if self.window.settings.decimals:
-                # From Python 3.13 a Decimal refers to its class, and so to the whole heap.
-                values = [value for value in values if not isinstance(value, Decimal)]
+            if _DECIMALS_REFER and self.window.settings.decimals:
+                values = [value for value in values if type(value) is not Decimal]
             if not (values := gc.get_referents(*values)):
                 return False
         return any(isinstance(value, dict | list) for value in values)

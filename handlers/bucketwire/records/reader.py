@@ -68,6 +68,11 @@ class Records(Iterator[Any]):
         self._pieces = self._read()
         self._records = chain.from_iterable(span.records for span in self._spans())
 
+    @property
+    def format(self) -> str:
+        """The format that was given, or that the file's name chose."""
+        return {".json": "json", ".jsonl": "json-lines"}.get(self._format, self._format)
+
     def __iter__(self) -> Iterator[Any]:
         return self._records
 
