@@ -1,0 +1,1 @@
+"""A pipeline to practise operating on: it fails on any currency that it has no rate for."""

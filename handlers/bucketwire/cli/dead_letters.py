@@ -1,0 +1,174 @@
+"""`bucketwire dead-letters`: list, show and redrive."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from bucketwire.cli import operating
+from bucketwire.cli.operating import AsJson, DryRun, Handlers, Profile, Rate, Region, Stack, counted
+from bucketwire.cli.terminal import complain, plain, show_json
+from bucketwire.errors import BucketwireError
+
+if TYPE_CHECKING:
+    from bucketwire.operate import DeadLetter, DeadLetters
+
+Key = Annotated[str | None, Option(help="A key, an s3:// address or a letter's id.")]
+Prefix = Annotated[str, Option(help="Only keys that start with this.")]
+Reason = Annotated[str, Option(metavar="TEXT", help="Only reasons that hold this text.")]
+
+_EXAMPLES = 5
+
+group = typer.Typer(no_args_is_help=True, help="List, reproduce and redrive what failed for good.")
+commands = typer.Typer()
+commands.add_typer(group, name="dead-letters")
+
+
+@group.command("list")
+def list_(
+    stack: Stack,
+    handlers: Handlers = None,
+    key: Key = None,
+    prefix: Prefix = "",
+    reason: Reason = "",
+    profile: Profile = None,
+    region: Region = None,
+    as_json: AsJson = False,
+) -> None:
+    """List dead letters, grouped by reason. They stay where they are."""
+    session = operating.session(profile, region)
+    found = _read(stack, session, handlers=handlers or (), key=key, prefix=prefix, reason=reason)
+    if as_json:
+        return operating.show_data(found)
+    groups = defaultdict(list)
+    for letter in found.letters:
+        groups[letter.handler, letter.cause].append(letter)
+    for (handler, cause), letters in sorted(groups.items(), key=lambda item: -len(item[1])):
+        reasons = {letter.reason for letter in letters}
+        title = cause if len(reasons) > 1 else letters[0].reason
+        print(plain(f"{len(letters):,} × {handler or 'unknown handler'}: {title}"))
+        for letter in letters[:_EXAMPLES]:
+            print(f"    {operating.spelled(letter.time)}  {plain(letter.subject)}")
+        if len(letters) > _EXAMPLES:
+            print(f"    and {len(letters) - _EXAMPLES:,} more, which --json lists")
+    print(f"{counted(len(found.letters), 'dead letter')}.")
+    return None
+
+
+@group.command()
+def show(
+    stack: Stack,
+    handlers: Handlers = None,
+    key: Key = None,
+    prefix: Prefix = "",
+    reason: Reason = "",
+    file: Annotated[
+        Path | None, Option(metavar="BODY", help="Download the letter's object to this file.")
+    ] = None,
+    profile: Profile = None,
+    region: Region = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print the event of the newest selected letter, for `bucketwire invoke`."""
+    from bucketwire.events.samples import queue_batch
+
+    session = operating.session(profile, region)
+    found = _read(stack, session, handlers=handlers or (), key=key, prefix=prefix, reason=reason)
+    if not found.letters:
+        raise BucketwireError("No dead letter is selected. See `bucketwire dead-letters list`.")
+    letter = found.letters[-1]
+    if len(found.letters) > 1:
+        complain(f"This is the newest of {len(found.letters):,} letters.")
+    complain(
+        f"{letter.handler or 'Unknown handler'}, {letter.subject}: {letter.outcome} after "
+        f"{counted(letter.attempts, 'attempt')}. {letter.reason}"
+    )
+    if as_json:
+        operating.show_data(letter)
+    else:
+        show_json(queue_batch([letter.event]), indent=2)
+    if file:
+        _download(session, letter, file)
+
+
+@group.command()
+def redrive(
+    stack: Stack,
+    handlers: Handlers = None,
+    key: Key = None,
+    prefix: Prefix = "",
+    reason: Reason = "",
+    rate: Rate = 100,
+    dry_run: DryRun = False,
+    profile: Profile = None,
+    region: Region = None,
+    as_json: AsJson = False,
+) -> None:
+    """Send dead letters back to their handlers, with fresh attempts."""
+    from bucketwire import operate
+
+    if dry_run:
+        return list_(stack, handlers, key, prefix, reason, profile, region, as_json)
+    with operating.progress_line() as say:
+        report = operate.redrive(
+            stack,
+            handlers=handlers or (),
+            key=key,
+            prefix=prefix,
+            reason=reason,
+            rate=rate,
+            progress=lambda read: say(f"Read {read:,} dead letters"),
+            session=operating.session(profile, region),
+        )
+    if as_json:
+        operating.show_data(report)
+    else:
+        print(f"Redrove {counted(report.sent, 'dead letter')}.")
+    _mention(report.unread)
+    for subject, why in report.stuck.items():
+        complain(f"{subject} is still a dead letter. {why}")
+    raise typer.Exit(int(bool(report.stuck)))
+
+
+def _read(stack: str, session: Any, **selection: Any) -> "DeadLetters":
+    from bucketwire import operate
+
+    with operating.progress_line() as say:
+        found = operate.dead_letters(
+            stack,
+            progress=lambda read: say(f"Read {read:,} dead letters"),
+            session=session,
+            **selection,
+        )
+    _mention(found.unread)
+    return found
+
+
+def _mention(unread: int) -> None:
+    if unread:
+        complain(
+            f"SQS counts about {unread:,} more. Another reader may be holding them, they may wait "
+            "behind others in a FIFO group, or the count may lag. Try again in a minute."
+        )
+
+
+def _download(session: Any, letter: "DeadLetter", file: Path) -> None:
+    """The very content that failed: if the key holds another by now, that is an error."""
+    import shutil
+
+    from bucketwire.events.parse import parse_event
+    from bucketwire.objects.source import Source
+    from bucketwire.operate.account import Account, plain_errors
+
+    if letter.key is None:
+        raise BucketwireError(f"{letter.subject} is about no object, so leave out --file.")
+    with plain_errors():
+        s3 = Account(session).client("s3")
+        body = Source(lambda: s3, parse_event(letter.event)[0]).body(0)
+        try:
+            with body, file.open("wb") as saved:
+                shutil.copyfileobj(body, saved)
+        except OSError as error:
+            raise BucketwireError(f"{file}: {error.strerror or error}.") from None

@@ -1,0 +1,116 @@
+"""What the commands that work on a deployed stack share: options, progress and tables."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any
+
+from typer import Option
+
+from bucketwire.cli.terminal import plain, show_json
+from bucketwire.errors import BucketwireError
+
+Stack = Annotated[str, Option(metavar="NAME", help="The deployed stack that holds the wiring.")]
+Profile = Annotated[str | None, Option(metavar="NAME", help="The AWS profile.")]
+Region = Annotated[str | None, Option(metavar="NAME", help="The AWS Region.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Say what would be done, and change nothing.")]
+Handlers = Annotated[
+    list[str] | None, Option("--handler", metavar="NAME", help="Only this handler. Repeatable.")
+]
+Rate = Annotated[float, Option(help="The most messages to send in a second.")]
+IncludeForgotten = Annotated[
+    bool,
+    Option(
+        "--include-forgotten",
+        help="Also what is older than the ledger remembers, which may so run a second time.",
+    ),
+]
+TIME = "An ISO 8601 time, UTC unless it says otherwise, or an age such as 90m, 36h or 7d."
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+def session(profile: str | None, region: str | None) -> Any:
+    import boto3
+
+    from bucketwire.operate.account import plain_errors
+
+    with plain_errors():
+        return boto3.Session(profile_name=profile, region_name=region)
+
+
+def moment(text: str) -> datetime | timedelta:
+    try:
+        if age := re.fullmatch(r"(\d{1,5}(?:\.\d+)?) ?([smhdw])", text.strip().lower()):
+            return timedelta(**{_UNITS[age[2]]: float(age[1])})
+        return datetime.fromisoformat(text.strip().upper())
+    except ValueError:
+        raise BucketwireError(
+            f"{text!r} is no time. Write 2026-03-01, 2026-03-01T09:30+01:00, or an age such as 36h."
+        ) from None
+
+
+def optional_moment(text: str | None) -> datetime | timedelta | None:
+    return None if text is None else moment(text)
+
+
+def spelled(time: datetime | None) -> str | None:
+    return time and f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+@contextmanager
+def progress_line() -> Iterator[Callable[[str], None]]:
+    """A line on standard error that changes in place. A log gets a new one every ten seconds."""
+    import time
+
+    from rich.console import Console
+    from rich.live import Live
+    from rich.text import Text
+
+    console, last = Console(stderr=True, highlight=False), time.monotonic()
+
+    def log(text: str) -> None:
+        nonlocal last
+        if time.monotonic() > last + 10:
+            last = time.monotonic()
+            console.out(plain(text))
+
+    if not console.is_terminal:
+        yield log
+        return
+    with Live("", console=console, transient=True, redirect_stdout=False) as live:
+        yield lambda text: live.update(Text(plain(text)))
+
+
+def show_data(value: Any) -> None:
+    """As one line of JSON."""
+
+    def data(item: Any) -> Any:
+        return item.isoformat() if isinstance(item, datetime) else asdict(item)
+
+    show_json(json.loads(json.dumps(value, default=data)))
+
+
+def show_table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Columns without a value are left out."""
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    cells = [["" if cell is None else plain(cell) for cell in row] for row in rows]
+    used = [index for index in range(len(titles)) if any(row[index] for row in cells)]
+    table = Table(*(Column(titles[i], overflow="fold") for i in used), box=None, pad_edge=False)
+    for row in cells:
+        table.add_row(*(Text(row[index]) for index in used))
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = 10_000  # A pipe gets one line per row.
+    console.print(table)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

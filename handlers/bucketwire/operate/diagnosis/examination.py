@@ -1,0 +1,106 @@
+"""What a diagnosis has learnt so far."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from bucketwire.aws import error_code
+from bucketwire.operate.account import DENIED, Account, sentence
+from bucketwire.operate.diagnosis.globs import Glob
+
+_MISSING = frozenset(
+    {
+        "AWS.SimpleQueueService.NonExistentQueue",
+        "NoSuchEntity",
+        "NotFound",
+        "NotFoundException",
+        "QueueDoesNotExist",
+        "ResourceNotFoundException",
+    }
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    code: str
+    resource: str
+    problem: str
+    fix: str
+
+
+@dataclass(kw_only=True)
+class Diagnosis:
+    """`reached` is every ARN that the events go to. `unchecked` says what could not be read."""
+
+    bucket: str
+    reached: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """Calling `action` on a key that all of `keys` match sends an event."""
+
+    action: str
+    keys: tuple[Glob, ...]
+
+    def narrowed(self, *keys: Glob) -> "Trigger":
+        return replace(self, keys=(*self.keys, *keys))
+
+
+@dataclass
+class Listener:
+    """A function that the bucket's events reach."""
+
+    configuration: dict[str, Any] = field(default_factory=dict)
+    triggers: set[Trigger] = field(default_factory=set)
+
+
+class Examination:
+    def __init__(self, account: Account, bucket: str, region: str) -> None:
+        self.account, self.bucket, self.region = account, bucket, region
+        self.bucket_arn = f"arn:{account.client('s3', region).meta.partition}:s3:::{bucket}"
+        self.diagnosis = Diagnosis(bucket=bucket)
+        self.listeners: defaultdict[str, Listener] = defaultdict(Listener)
+
+    def client(self, arn: str) -> Any:
+        _, _, service, region, _ = arn.split(":", 4)
+        return self.account.client(service, region or self.region)
+
+    def reach(self, arn: str) -> None:
+        _add(self.diagnosis.reached, arn)
+
+    def find(self, code: str, resource: str, problem: str, fix: str) -> None:
+        finding = Finding(code=code, resource=resource, problem=problem, fix=fix)
+        _add(self.diagnosis.findings, finding)
+
+    @contextmanager
+    def reading(self, arn: str) -> Iterator[None]:
+        """One resource that is gone or closed to us does not end the diagnosis."""
+        try:
+            yield
+        except Exception as error:
+            if error_code(error) in _MISSING:
+                self.find("missing", arn, "It does not exist.", "Create it, or stop using it.")
+            elif error_code(error) in DENIED:
+                _add(self.diagnosis.unchecked, f"{arn}: {sentence(error)}")
+            else:
+                raise
+
+
+@contextmanager
+def if_set(code: str) -> Iterator[None]:
+    """AWS answers a request for some settings with an error when there is none."""
+    try:
+        yield
+    except Exception as error:
+        if error_code(error) != code:
+            raise
+
+
+def _add(items: list[Any], item: object) -> None:
+    if item not in items:
+        items.append(item)

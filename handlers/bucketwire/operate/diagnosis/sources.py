@@ -1,0 +1,127 @@
+"""Where a bucket's events set out: its notifications, and the rules of the default bus."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote_plus, unquote_plus
+
+from bucketwire.aws import error_code
+from bucketwire.operate.account import Account, OperateError, every, plain_errors
+from bucketwire.operate.diagnosis import globs, patterns
+from bucketwire.operate.diagnosis.destinations import Sender, follow, no_dead_letters
+from bucketwire.operate.diagnosis.examination import Diagnosis, Examination, Trigger
+from bucketwire.operate.diagnosis.loops import find_loops
+
+# The calls that can start a function over and over, with the names of their events.
+_EVENTS = {
+    "s3:PutObject": ("s3:ObjectCreated:", "Object Created"),
+    "s3:PutObjectTagging": ("s3:ObjectTagging:", "Object Tags Added"),
+}
+_DESTINATIONS = {
+    "LambdaFunctionConfigurations": "LambdaFunctionArn",
+    "QueueConfigurations": "QueueArn",
+    "TopicConfigurations": "TopicArn",
+}
+_UNENCODED = re.compile(r"%(?![0-9A-Fa-f]{2})|[^A-Za-z0-9._~/*+%-]")
+
+
+@plain_errors()
+def doctor(bucket: str, *, session: Any = None) -> Diagnosis:
+    """Read how `bucket` is wired, by whatever means. It changes nothing."""
+    bucket = bucket.removeprefix("s3://").removesuffix("/")
+    if "/" in bucket:
+        raise OperateError(f"{bucket!r} is no bucket's name. Leave out the key or prefix.")
+    account = Account(session)
+    try:
+        reply = account.client("s3").head_bucket(Bucket=bucket)
+    except Exception as error:
+        if error_code(error) == "404":
+            raise OperateError(f"There is no bucket {bucket!r}.") from None
+        raise
+    region = reply.get("BucketRegion") or account.client("s3").meta.region_name
+    exam = Examination(account, bucket, region)
+    settings = exam.client(exam.bucket_arn).get_bucket_notification_configuration(Bucket=bucket)
+    for listing, field in _DESTINATIONS.items():
+        for notification in settings.get(listing, ()):
+            _notification(exam, notification, notification[field])
+    with exam.reading("The default event bus"):
+        for rule in every(account.client("events", region), "list_rules", "Rules"):
+            _rule(exam, rule, switched_on="EventBridgeConfiguration" in settings)
+    find_loops(exam)
+    found = exam.diagnosis
+    if not (found.reached or found.findings or found.unchecked):
+        problem = "No notification or EventBridge rule takes its events."
+        exam.find("no-route", exam.bucket_arn, problem, "Wire it, if anything should react to it.")
+    return found
+
+
+def _notification(exam: Examination, notification: Mapping[str, Any], to: str) -> None:
+    rules = notification.get("Filter", {}).get("Key", {}).get("FilterRules", ())
+    given = {rule["Name"].lower(): rule["Value"] for rule in rules}
+    for name, value in given.items():
+        if "*" in value:
+            _wildcard(exam, to, name, value)
+        if _UNENCODED.search(value):
+            encoded = _UNENCODED.sub(lambda found: quote_plus(found[0]), value)
+            problem = f"Its {name} {value!r} is not URL-encoded, and S3 compares encoded keys."
+            exam.find("unencoded-filter", to, problem, f"Write it as {encoded!r}.")
+    prefix, suffix = (unquote_plus(given.get(name, "")) for name in ("prefix", "suffix"))
+    triggers = [
+        Trigger(action, (globs.starting(prefix), globs.ending(suffix)))
+        for action, (family, _) in _EVENTS.items()
+        if any(event.startswith(family) for event in notification["Events"])
+    ]
+    follow(exam, to, Sender("s3", exam.bucket_arn), triggers)
+
+
+def _wildcard(exam: Examination, resource: str, name: str, value: str) -> None:
+    problem = f"In its {name} {value!r}, '*' is no wildcard, so only keys with a '*' match."
+    exam.find("wildcard-filter", resource, problem, "Use a plain prefix and a plain suffix.")
+
+
+def _rule(exam: Examination, rule: Mapping[str, Any], *, switched_on: bool) -> None:
+    pattern, arn = json.loads(rule.get("EventPattern") or "{}"), rule["Arn"]
+    if rule.get("ManagedBy") or not _is_about(exam, pattern, by_name=not switched_on):
+        return
+    exam.reach(arn)
+    if not switched_on:
+        problem = "The rule waits for this bucket's events, but the bucket sends it none."
+        fix = "Turn on EventBridge in the bucket's notification configuration."
+        exam.find("event-bridge-off", arn, problem, fix)
+    if rule.get("State") == "DISABLED":
+        exam.find("disabled", arn, "The rule is disabled.", "Enable it.")
+    for matcher in patterns.matchers(pattern, "detail", "object", "key"):
+        for name, value in (matcher if isinstance(matcher, dict) else {"key": matcher}).items():
+            if name in ("key", "prefix", "suffix") and isinstance(value, str) and "*" in value:
+                _wildcard(exam, arn, name, value)
+    triggers = [
+        Trigger(action, (glob,))
+        for action, (_, detail_type) in _EVENTS.items()
+        if patterns.admits(pattern, detail_type, "detail-type")
+        for glob in patterns.alternatives(pattern, "detail", "object", "key")
+    ]
+    targets = list(every(exam.client(arn), "list_targets_by_rule", "Targets", Rule=rule["Name"]))
+    if not targets:
+        exam.find("no-reader", arn, "The rule has no target.", "Add one.")
+    for target in targets:
+        to = target["Arn"]
+        if not target.get("DeadLetterConfig"):
+            no_dead_letters(exam, arn, f"An event that cannot be sent to {to}", "the target")
+        follow(exam, to, Sender("events", arn, by_role="RoleArn" in target), triggers)
+
+
+def _is_about(exam: Examination, pattern: Mapping[str, Any], *, by_name: bool) -> bool:
+    """With `by_name`, a rule for all buckets does not count."""
+    name = ("detail", "bucket", "name")
+    named = patterns.matchers(pattern, *name) or patterns.matchers(pattern, "resources")
+    return (
+        bool(named or ("source" in pattern and not by_name))
+        and patterns.admits(pattern, "aws.s3", "source")
+        and patterns.admits(pattern, exam.bucket, *name)
+        and patterns.admits(pattern, exam.bucket_arn, "resources")
+        and any(
+            globs.witness([glob, globs.starting("Object ")])
+            for glob in patterns.alternatives(pattern, "detail-type")
+        )
+    )

@@ -1,0 +1,116 @@
+"""Makes one thing of what lands in a dead-letter queue: our letters, and what AWS puts there."""
+
+import json
+import re
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from bucketwire.delivery.letters import Letter
+from bucketwire.errors import EventError
+from bucketwire.events.parse import parse_event
+from bucketwire.operate.browsing import Received, sent_at
+from bucketwire.operate.moments import at
+from bucketwire.operate.wiring import Wiring
+
+_UNDELIVERED = "It never reached the handler, or came back too often without a result."
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeadLetter:
+    """`subject` is `s3://bucket/key` for an object. `handler` is None if it cannot be told."""
+
+    id: str
+    handler: str | None
+    subject: str
+    outcome: str
+    reason: str
+    attempts: int
+    time: datetime
+    event: Any
+
+    @property
+    def key(self) -> str | None:
+        return self.subject.split("/", 3)[-1] if self.subject.startswith("s3://") else None
+
+    @property
+    def cause(self) -> str:
+        """The reason less its object and numbers, which letters of one fault have in common."""
+        names = "|".join(re.escape(name) for name in (self.subject, self.key) if name)
+        reason = re.sub(rf"(?<![\w/])(?:{names})(?![\w/])", "<object>", self.reason)
+        return re.sub(r"\b\d+(?:[.,]\d+)*\b", "<n>", reason)
+
+
+@dataclass(frozen=True)
+class Opened:
+    """`body` redrives the letter when sent to the queue of `wiring`."""
+
+    letter: DeadLetter
+    wiring: Wiring | None
+    body: str
+
+
+def opened(message: Received, sharing: Sequence[Wiring]) -> Opened:
+    """`sharing` are the handlers whose dead letters go to this message's queue."""
+    body = message["Body"]
+    try:
+        letter = Letter.read(body)
+    except EventError as error:
+        return Opened(_public(message, replace(_wrapped(message), reason=str(error))), None, body)
+    if letter:
+        owners = [wiring for wiring in sharing if wiring.name == letter.handler]
+        if len(owners) > 1:
+            owners = [each for each in owners if letter.subject.startswith(f"s3://{each.bucket}/")]
+    else:
+        owners = [wiring for wiring in sharing if len(sharing) == 1 or _came_from(message, wiring)]
+        letter = replace(_wrapped(message), handler=owners[0].name if len(owners) == 1 else "")
+        # Only a time later than the row's last redrive gives fresh attempts.
+        body = replace(letter, time=time.time()).to_json()
+    return Opened(_public(message, letter), owners[0] if len(owners) == 1 else None, body)
+
+
+def _public(message: Received, letter: Letter) -> DeadLetter:
+    return DeadLetter(
+        id=message["MessageId"],
+        handler=letter.handler or None,
+        subject=letter.subject,
+        outcome=letter.outcome,
+        reason=letter.reason,
+        attempts=letter.attempts,
+        time=at(letter.time),
+        event=letter.event,
+    )
+
+
+def _wrapped(message: Received) -> Letter:
+    """SQS, SNS, EventBridge and Scheduler leave the bare message that they could not deliver."""
+    body, subject = message["Body"], f"message {message['MessageId']}"
+    if _attribute(message, "SCHEDULE_ARN"):
+        # Scheduler leaves the whole SendMessage request.
+        with suppress(ValueError, KeyError, TypeError):
+            body = json.loads(body)["MessageBody"]
+    with suppress(EventError, IndexError):
+        subject = parse_event(body)[0].uri
+    said = [_attribute(message, name) for name in ("ERROR_CODE", "ERROR_MESSAGE")]
+    return Letter(
+        handler="",
+        subject=subject,
+        outcome="undelivered",
+        reason=": ".join(filter(None, said)) or _UNDELIVERED,
+        attempts=0,
+        time=sent_at(message),
+        event=body,
+    )
+
+
+def _came_from(message: Received, wiring: Wiring) -> bool:
+    source = message["Attributes"].get("DeadLetterQueueSourceArn", "")
+    from_queue = source.rpartition(":")[2] == wiring.queue_url.rpartition("/")[2]
+    return from_queue or _attribute(message, "RULE_ARN") == wiring.rule
+
+
+def _attribute(message: Received, name: str) -> str:
+    return str(message.get("MessageAttributes", {}).get(name, {}).get("StringValue", ""))

@@ -1,0 +1,90 @@
+"""What the ledger says about objects that are in the bucket now."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from enum import StrEnum
+from typing import Any
+
+from bucketwire.events.model import ObjectEvent
+from bucketwire.handlers.changes import object_task
+from bucketwire.ledger import rules
+from bucketwire.ledger.dynamo import from_item
+from bucketwire.ledger.row import Row, State
+from bucketwire.operate.account import Account, OperateError
+from bucketwire.operate.wiring import Wiring
+
+_KEYS_PER_CALL = 100
+_TRIES = 8
+
+
+class Standing(StrEnum):
+    HANDLED = "handled"
+    IN_PROGRESS = "in_progress"
+    DEAD = "dead"
+    NEVER_HANDLED = "never_handled"
+    FORGOTTEN = "forgotten"  # It has no row, but is old enough for one to have expired.
+
+
+class Memory:
+    """One handler's rows."""
+
+    def __init__(self, account: Account, wiring: Wiring) -> None:
+        self._dynamodb = account.client("dynamodb")
+        self._wiring = wiring
+        table = self._dynamodb.describe_table(TableName=wiring.table)["Table"]
+        self._created: float = table["CreationDateTime"].timestamp()
+
+    @property
+    def horizon(self) -> float:
+        """The row of an object older than this may have expired. A young table has lost none."""
+        oldest = time.time() - self._wiring.retention_days * 86400
+        return oldest if self._created < oldest else -math.inf
+
+    def rows(self, objects: Sequence[ObjectEvent]) -> list[Row | None]:
+        """An expired row is given too: it is still true."""
+        ids = [self._task(obj).row_id for obj in objects]
+        found: dict[str, Row] = {}
+        unique = list(dict.fromkeys(ids))
+        for start in range(0, len(unique), _KEYS_PER_CALL):
+            found |= {row.id: row for row in self._get(unique[start : start + _KEYS_PER_CALL])}
+        return list(map(found.get, ids))
+
+    def standing(self, obj: ObjectEvent, row: Row | None) -> Standing:
+        assert obj.time is not None
+        # HeadObject, from which rows have their times, gives whole seconds.
+        modified = float(math.floor(obj.time.timestamp()))
+        if row and rules.holds(row, replace(self._task(obj).change, modified=modified)):
+            ends = {State.DONE: Standing.HANDLED, State.DEAD: Standing.DEAD}
+            return ends.get(row.state, Standing.IN_PROGRESS)
+        forgotten = row is None and modified < self.horizon
+        return Standing.FORGOTTEN if forgotten else Standing.NEVER_HANDLED
+
+    def _task(self, obj: ObjectEvent) -> Any:
+        return object_task(self._wiring.name, obj, all_versions=self._wiring.versions == "all")
+
+    def _get(self, ids: Sequence[str]) -> list[Row]:
+        table = self._wiring.table
+        rows: list[Row] = []
+        wanted = {table: {"Keys": [{"id": {"S": id}} for id in ids], "ConsistentRead": True}}
+        idle = 0
+        while idle < _TRIES:
+            reply = self._dynamodb.batch_get_item(RequestItems=wanted)
+            rows += map(from_item, reply["Responses"].get(table, ()))
+            left = reply.get("UnprocessedKeys")
+            if not left:
+                return rows
+            idle = idle + 1 if len(left[table]["Keys"]) == len(wanted[table]["Keys"]) else 0
+            wanted = left
+            time.sleep(0.05 * 2**idle)
+        raise OperateError(f"The ledger {table!r} keeps throttling reads. Try again later.")
+
+
+def refuse_forgotten(memory: Memory, wiring: Wiring, since: float | None, remedy: str) -> None:
+    """For work that AWS carries out, where objects cannot be checked one by one beforehand."""
+    if (-math.inf if since is None else since) < memory.horizon:
+        raise OperateError(
+            f"The ledger remembers {wiring.retention_days:g} days of {wiring.name}, so anything "
+            f"older would run again even if it was handled. {remedy}"
+        )

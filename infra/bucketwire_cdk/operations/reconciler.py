@@ -1,0 +1,103 @@
+"""A function that compares the bucket with a handler's ledger, on a schedule."""
+
+import json
+from typing import TYPE_CHECKING, cast
+
+from aws_cdk import Duration, Stack
+from aws_cdk import aws_cloudwatch as cloudwatch
+from aws_cdk import aws_events as events
+from aws_cdk import aws_events_targets as targets
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_logs as logs
+from constructs import Construct
+
+from bucketwire.errors import ConfigError
+from bucketwire.handlers.base import BaseHandler
+from bucketwire.operate import reconciliation
+from bucketwire_cdk.access import Access
+from bucketwire_cdk.bundling import bundle, default_architecture, default_runtime
+from bucketwire_cdk.findings import acknowledge, acknowledge_role_dependency, warn
+
+if TYPE_CHECKING:
+    from bucketwire_cdk.consumer import Consumer
+
+
+def reconcile(wired: "Consumer", every: Duration) -> None:
+    minutes = every.to_seconds() / 60 if isinstance(every, Duration) else 0
+    if minutes not in range(5, 7 * 1440 + 1):
+        raise ConfigError(
+            f"reconcile= of {wired.label} is a Duration of whole minutes, from 5 minutes to 7 days."
+        )
+    if unknown := sorted(wired.facts.get("match", {}).keys() & {"reason", "requester"}):
+        warn(
+            wired,
+            "reconcile",
+            f"{wired.label} is not reconciled: its rule matches on {unknown[0]}, which a listing "
+            "does not tell.",
+        )
+        return
+    scope = Construct(wired, "Reconciler")
+    # Never longer than the interval, so that two passes do not run side by side.
+    function = _function(scope, wired, Duration.minutes(min(minutes - 1, 15)))
+    events.Rule(
+        scope,
+        "Schedule",
+        schedule=events.Schedule.rate(every),
+        targets=[targets.LambdaFunction(function)],
+    )
+    missed = cloudwatch.Metric(
+        namespace="bucketwire",
+        metric_name="missed",
+        dimensions_map={"service": function.function_name, "handler": wired.name},
+        statistic="Sum",
+    )
+    for id, metric, description in (
+        ("Missed", missed, f"No event reported some objects to {wired.name}. They are sent now."),
+        ("Errors", function.metric_errors(), f"The reconciliation of {wired.name} failed."),
+    ):
+        wired.wire.monitor.alarm(scope, id, metric, at=1, description=description)
+    wired.describe(reconciler=function.function_name)
+
+
+def _function(scope: Construct, wired: "Consumer", timeout: Duration) -> lambda_.Function:
+    wire, options = wired.wire, wired.options
+    runtime = options.get("runtime") or default_runtime()
+    architecture = options.get("architecture") or default_architecture(scope)
+    entry_point = cast(BaseHandler, reconciliation.reconcile)
+    code = bundle(entry_point, scope=scope, runtime=runtime, architecture=architecture)
+    log_group = logs.LogGroup(
+        scope,
+        "Logs",
+        retention=options.get("log_retention", logs.RetentionDays.ONE_MONTH),
+        removal_policy=wire.storage.removal_policy,
+    )
+    role = iam.Role(scope, "Role", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"))
+    wiring = Stack.of(scope).to_json_string(json.loads(json.dumps(wired.facts)))
+    function = lambda_.Function(
+        scope,
+        "Function",
+        description=f"Finds objects that no event reported to {wired.name}",
+        code=code.code,
+        handler=code.entry_point,
+        runtime=runtime,
+        architecture=architecture,
+        role=role,
+        log_group=log_group,
+        timeout=timeout,
+        memory_size=512,
+        retry_attempts=0,  # The next pass takes up where a failed one stopped.
+        environment={"BUCKETWIRE_WIRING": wiring},
+    )
+    acknowledge(function, "L1", "The runtime is the Python that the bundle was built for.")
+    acknowledge_role_dependency(function)
+
+    access = Access(scope, role)
+    listing = "s3:ListBucketVersions" if wired.facts["versions"] == "all" else "s3:ListBucket"
+    access.allow([listing], [wire.bucket.bucket_arn])
+    access.use_table(wire.ledger, "BatchGetItem", "DescribeTable", "GetItem", "PutItem")
+    access.send(wired.queue)
+    access.allow(["sqs:GetQueueAttributes"], [wired.queue.queue_arn])
+    access.allow(["cloudwatch:GetMetricStatistics"], ["*"], why="The action takes no resource.")
+    access.allow(["logs:CreateLogStream", "logs:PutLogEvents"], [log_group.log_group_arn])
+    return function

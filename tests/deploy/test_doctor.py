@@ -1,0 +1,27 @@
+import pytest
+
+from bucketwire.operate import doctor
+from bucketwire.operate.wiring import wirings_in
+from examples.deployment import EXAMPLES
+
+# The routes example is deployed, examined and destroyed by its own script.
+SHARED = [name for name in EXAMPLES if name != "routes"]
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=pytest.mark.deploy(name)) for name in SHARED]
+)
+def test_doctor_finds_nothing_on_an_example(example, name, monkeypatch):
+    for variable in ("AWS_ENDPOINT_URL", "AWS_CA_BUNDLE"):
+        monkeypatch.setenv(variable, example.env[variable])
+    outputs = {"Outputs": [{"OutputValue": value} for value in example.outputs.values()]}
+    wirings = [wiring for wiring in wirings_in(outputs) if wiring.filters]
+    if not wirings:
+        pytest.skip("No object starts any of its handlers.")
+
+    for bucket in {wiring.bucket for wiring in wirings}:
+        found = doctor(bucket)
+
+        assert (found.findings, found.unchecked) == ([], [])
+        functions = {w.function for w in wirings if w.bucket == bucket and w.function}
+        assert functions <= {arn.rpartition(":")[2] for arn in found.reached}
