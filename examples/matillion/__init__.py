@@ -1,0 +1,1 @@
+"""Matillion ETL loads each file, which then moves to success/ or failed/."""

@@ -1,0 +1,27 @@
+"""One topic with three subscribers, of which the last is a plain queue."""
+
+from aws_cdk import Acknowledgment, CfnOutput, Duration, Stack, Validations
+from aws_cdk import aws_sqs as sqs
+from constructs import Construct
+
+from bucketwire_cdk import BucketWire, Target
+from examples.bucket import example_bucket
+from examples.sales.handlers import fraud, warehouse
+
+
+class SalesStack(Stack):
+    def __init__(self, scope: Construct, id: str) -> None:
+        super().__init__(scope, id)
+        # A training job reads this when it next runs, so events may wait for days.
+        retraining = sqs.Queue(
+            self, "Retraining", enforce_ssl=True, retention_period=Duration.days(14)
+        )
+        Validations.of(retraining).acknowledge(
+            Acknowledgment(id="AwsSolutions-SQS3", reason="The training job owns its failures.")
+        )
+
+        wire = BucketWire(self, "Wire", bucket=example_bucket(self))
+        wire.fan_out(warehouse, fraud, Target(retraining, prefix="sales/", suffix=".csv"))
+
+        CfnOutput(self, "TableName", value=wire.resources["sales"].table_name)
+        CfnOutput(self, "RetrainingQueueUrl", value=retraining.queue_url)

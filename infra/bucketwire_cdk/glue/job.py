@@ -1,0 +1,122 @@
+"""`JsonToParquetJob`: the script beside this file as a Glue job."""
+
+from pathlib import Path
+
+from aws_cdk import ArnFormat, Duration, Stack
+from aws_cdk import aws_glue as glue
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_s3 as s3
+from aws_cdk import aws_s3_assets as assets
+from constructs import Construct
+
+from bucketwire import ConfigError, Handler, Keys
+from bucketwire.needs import GlueJob
+from bucketwire.recipes.options import folder
+from bucketwire_cdk.access import Access
+from bucketwire_cdk.declaration import Declaration
+from bucketwire_cdk.findings import acknowledge
+from bucketwire_cdk.plan import Plan
+
+# Spark 4.1.1, which the script is tested on.
+GLUE_VERSION = "6.0"
+
+
+class JsonToParquetJob(Construct):
+    """Converts the files that `handler`, a `glue` recipe, launches it for.
+
+    Wire the handler with `resources=job.resources`. `schema` is a list of columns in Spark's DDL.
+    `job` is the `CfnJob`, for any other setting.
+    """
+
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        bucket: s3.IBucket,
+        handler: Handler,
+        output: str = "parquet/",
+        output_bucket: s3.IBucket | None = None,
+        schema: str | None = None,
+        workers: int = 2,
+        max_concurrent_runs: int = 1,
+        timeout: Duration | None = None,
+    ) -> None:
+        jobs = [need for need in getattr(handler, "needs", ()) if isinstance(need, GlueJob)]
+        if not (jobs and handler.writes):
+            raise ConfigError(f"handler= of {id} is what recipes.glue() returns, not {handler!r}.")
+        if not folder("output", output):
+            raise ConfigError(f"The job {id} deletes under output=, so give it a folder.")
+        super().__init__(scope, id)
+        destination = output_bucket or bucket
+        script = assets.Asset(
+            self, "Script", path=str(Path(__file__).with_name("json_to_parquet.py"))
+        )
+        self.role = iam.Role(self, "Role", assumed_by=iam.ServicePrincipal("glue.amazonaws.com"))
+
+        # Spark stages its output under the same folder, and renames it by copy and delete.
+        written, manifests = [Keys(output)], handler.writes
+        reports = [Keys(keys.prefix, ".report.json") for keys in manifests]
+        access = Access(self, self.role)
+        access.read(bucket, [*handler.filters, *manifests])
+        access.write(bucket, reports)
+        access.read(destination, [*written, *manifests] if output_bucket else written)
+        access.write(destination, written)
+        access.delete(destination, written)
+        # Hadoop asks whether a folder's name is a file before it makes the folder.
+        access.allow(["s3:GetObject"], [destination.arn_for_objects(output.removesuffix("/"))])
+        access.allow(["s3:GetObject"], [script.bucket.arn_for_objects(script.s3_object_key)])
+        logs = Stack.of(self).format_arn(
+            service="logs",
+            resource="log-group",
+            resource_name="/aws-glue/*",
+            arn_format=ArnFormat.COLON_RESOURCE_NAME,
+        )
+        access.allow(
+            ["logs:CreateLogGroup", "logs:CreateLogStream", "logs:PutLogEvents"],
+            [logs],
+            why="Glue names its own log groups and streams.",
+        )
+
+        source = handler.filters[0].prefix
+        self.job = glue.CfnJob(
+            self,
+            "Job",
+            role=self.role.role_arn,
+            command=glue.CfnJob.JobCommandProperty(
+                name="glueetl", python_version="3", script_location=script.s3_object_url
+            ),
+            default_arguments={
+                "--source": f"s3://{bucket.bucket_name}/{source[: source.rfind('/') + 1]}",
+                "--output": f"s3://{destination.bucket_name}/{output}",
+                **({"--schema": " ".join(schema.split())} if schema else {}),
+            },
+            glue_version=GLUE_VERSION,
+            worker_type="G.1X",
+            number_of_workers=workers,
+            execution_property=glue.CfnJob.ExecutionPropertyProperty(
+                max_concurrent_runs=max_concurrent_runs
+            ),
+            max_retries=0,
+            timeout=(timeout or Duration.hours(2)).to_minutes(),
+        )
+        self.job.node.add_dependency(access)
+        acknowledge(
+            self.job, "GL1", "CloudWatch encrypts logs itself. For a key, set one on `job`."
+        )
+        acknowledge(self.job, "GL3", "The job keeps no bookmarks.")
+        self.resources = {jobs[0].id: self.job}
+
+        changed = [(destination, keys) for keys in written]
+        Plan.of(self).declarations.append(
+            Declaration(
+                scope=self,
+                subject=self,
+                name=id,
+                label=f"{id} ({self.node.path})",
+                bucket=bucket,
+                writes=[*changed, *((bucket, keys) for keys in reports)],
+                deletes=changed,
+                follows=[handler],
+            )
+        )
