@@ -53,6 +53,10 @@ class Account:
             )
         return self._clients[service]
 
+    @property
+    def region(self) -> str:
+        return self.client("cloudformation").meta.region_name
+
     def cdk(self, *arguments: str | Path, cwd: Path = ROOT) -> str:
         program = shutil.which("cdk", path=ROOT / "node_modules" / ".bin")
         if program is None:

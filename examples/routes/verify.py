@@ -28,12 +28,11 @@ def temporary_stack(account: Account, context: list[str]) -> Iterator[Deployment
     prefix = f"bucketwire-{secrets.token_hex(3)}"
     name = stack_name("routes", prefix)
     number = account.client("sts").get_caller_identity()["Account"]
-    print(f"Deploying {name} to account {number} in {account.client('s3').meta.region_name}")
+    print(f"Deploying {name} to account {number} in {account.region}")
     with ExitStack() as undo:
         assembly = Path(undo.enter_context(tempfile.TemporaryDirectory()))
         settings = [f"--context={one}" for one in (*context, "examples=routes", f"prefix={prefix}")]
         account.cdk("synth", "--quiet", "--output", assembly, *settings)
-        undo.callback(print, f"Finished cleaning up after {name}")
         for bucket, key in _assets(account, number, assembly / f"{name}.assets.json"):
             if not _versions(account, bucket, key):
                 undo.callback(_delete_versions, account, bucket, key)
@@ -46,7 +45,7 @@ def temporary_stack(account: Account, context: list[str]) -> Iterator[Deployment
 def _assets(account: Account, number: str, manifest: Path) -> Iterator[tuple[str, str]]:
     """Where the deploy will put the template and the code, in the bootstrap bucket."""
     text = manifest.read_text().replace("${AWS::AccountId}", number)
-    text = text.replace("${AWS::Region}", account.client("s3").meta.region_name)
+    text = text.replace("${AWS::Region}", account.region)
     for asset in json.loads(text)["files"].values():
         for place in asset["destinations"].values():
             yield place["bucketName"], place["objectKey"]
@@ -68,16 +67,15 @@ def _delete_versions(account: Account, bucket: str, prefix: str = "") -> None:
 
 def _destroy(account: Account, name: str, assembly: Path) -> None:
     """CloudFormation deletes only an empty bucket, and a late handler may write to it again."""
-    s3 = account.client("s3")
     for last in (False, False, True):
-        buckets = s3.get_paginator("list_buckets").paginate(Prefix=name).search("Buckets[].Name")
-        for bucket in [bucket for bucket in buckets if bucket.startswith(f"{name}-")]:
-            _delete_versions(account, bucket)
+        for bucket in account.client("s3").list_buckets(Prefix=name).get("Buckets", []):
+            if bucket["Name"].startswith(f"{name}-"):
+                _delete_versions(account, bucket["Name"])
         try:
             account.cdk("destroy", name, "--force", "--app", assembly)
-        except CdkFailed:
+        except CdkFailed as error:
             if last:
-                raise
+                raise CdkFailed(f"{error}\nDelete the stack {name} by hand.") from None
         else:
             return
 

@@ -25,7 +25,7 @@ ARCHITECTURE = "arm64" if platform.machine() in ("aarch64", "arm64") else "x86_6
 CONTEXT = ("-c", "emulator=true", "-c", f"bucketwire:architecture={ARCHITECTURE}")
 # It ends, with its functions' processes, when its input closes: so also if the tests are killed.
 SERVE = """
-import os, signal, threading
+import logging, os, signal, threading
 from ministack import app
 
 def end_with_the_tests():
@@ -34,6 +34,7 @@ def end_with_the_tests():
 
 threading.Thread(target=end_with_the_tests, daemon=True).start()
 app._port_is_bindable = lambda *_: False  # With TLS it would take port 443 too.
+logging.getLogger("asyncio").disabled = True  # A traceback for each TLS client that just left.
 app.main()
 """
 

@@ -12,6 +12,8 @@ from uv import find_uv_bin
 from examples.deployment import ROOT
 from tests.deploy.emulator import ARCHITECTURE
 
+pytestmark = pytest.mark.xdist_group("installed")
+
 HANDLERS = """
 from bucketwire import on_object
 from markupsafe import escape
@@ -40,7 +42,7 @@ print(getattr(importlib.import_module(module), name).name, boto3.__file__)
 
 
 def run(*command, cwd):
-    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    env = {**os.environ, "PYTHONPATH": "", "CDK_VALIDATION": "false"}
     result = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
@@ -58,21 +60,43 @@ def as_git_url(source):
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.parametrize("release", [as_wheel, as_git_url])
-def test_a_users_own_handler_runs_locally_and_synthesises(tmp_path, release):
-    source, home = tmp_path / "source", tmp_path / "home"
+@pytest.fixture(scope="module")
+def checkout(tmp_path_factory):
+    copy = tmp_path_factory.mktemp("checkout")
     for folder in ("handlers", "infra"):
-        shutil.copytree(ROOT / folder, source / folder, ignore=shutil.ignore_patterns("*.pyc"))
+        shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("*.pyc"))
     for file in ("pyproject.toml", "README.md"):
-        shutil.copy(ROOT / file, source)
+        shutil.copy(ROOT / file, copy)
+    return copy
+
+
+@pytest.fixture(scope="module")
+def environment(tmp_path_factory):
+    """Shared, so that CDK is installed and byte-compiled once."""
+    folder = tmp_path_factory.mktemp("environment")
+    run(find_uv_bin(), "venv", "-p", sys.executable, folder, cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def hashes():
+    return set()
+
+
+@pytest.mark.parametrize("release", [as_wheel, as_git_url])
+def test_a_users_own_handler_runs_locally_and_synthesises(
+    tmp_path, checkout, environment, hashes, release
+):
+    source, home = tmp_path / "source", tmp_path / "home"
+    shutil.copytree(checkout, source)
     files = {"blog/handlers.py": HANDLERS, "blog/stack.py": STACK, "bucket/notes/a.txt": "a < b"}
     for name, text in files.items():
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         (home / name).write_text(text)
-    uv, scripts = find_uv_bin(), home / ".venv" / "bin"
-    run(uv, "venv", "-p", sys.executable, cwd=home)
+    uv, scripts = find_uv_bin(), environment / "bin"
+    run(uv, "pip", "uninstall", "-p", environment, "bucketwire", cwd=home)
     wanted = [f"bucketwire[cdk] @ {release(source)}", "markupsafe"]
-    run(uv, "pip", "install", "-p", ".venv", "-c", ROOT / "requirements.txt", *wanted, cwd=home)
+    run(uv, "pip", "install", "-p", environment, "-c", ROOT / "requirements.txt", *wanted, cwd=home)
     shutil.rmtree(source)
 
     run(scripts / "bucketwire", "run", "blog.handlers:publish", "bucket", "--out", "out", cwd=home)
@@ -85,4 +109,5 @@ def test_a_users_own_handler_runs_locally_and_synthesises(tmp_path, release):
     bundle = home / "cdk.out" / f"asset.{function['Code']['S3Key'].removesuffix('.zip')}"
     loaded = run(sys.executable, "-ISc", LOAD, bundle, function["Handler"], cwd=tmp_path)
     assert loaded.strip() == f"publish {bundle / 'boto3/__init__.py'}"
-    shutil.rmtree(home)
+    hashes.add(bundle.name)
+    assert len(hashes) == 1, "The hash depends on the project's place or on how it was installed."
