@@ -13,6 +13,8 @@ ORDER = {
     },
 }
 
-check = validate(name="check", prefix="raw/", suffix=".json", schema=ORDER)
+check = validate(
+    name="check", prefix="raw/", suffix=".json", schema=ORDER, to="valid/", quarantine="quarantine/"
+)
 
 convert = glue(name="convert", prefix="raw/", suffix=".json")

@@ -10,6 +10,7 @@ from bucketwire import ConfigError
 from bucketwire.needs import Queue
 from bucketwire.recipes import load_state, matillion
 from bucketwire.testing import LocalBucket, queue_batch
+from examples.matillion.handlers import load as example
 from tests.faults import at_each_interruption, intercepting, recording, refusing
 from tests.recipes.loads import companion, states, subscribe, take, tick
 
@@ -308,3 +309,11 @@ def test_an_interrupted_move_loses_nothing():
 def test_a_declaration_that_cannot_work_is_refused(options, message):
     with pytest.raises(ConfigError, match=message):
         recipe(**options)
+
+
+def test_the_sample_reply_answers_the_sample_file(local_bucket, pytestconfig):
+    sample = json.loads((pytestconfig.rootpath / "events" / "matillion-reply.json").read_text())
+    message = launch(local_bucket, "incoming/orders.csv", handler=example)
+    local_bucket.invoke(companion(example, "success"), sample)
+    assert json.loads(sample["Records"][0]["body"]) == message
+    assert local_bucket.keys() == ["success/incoming/orders.csv"]

@@ -18,6 +18,8 @@ def run_job(arguments, bucket, folder, script=SCRIPT):
         # Small enough that a test's file is split between workers.
         "spark.sql.files.maxPartitionBytes": "65536",
         "spark.ui.enabled": "false",
+        # A JVM that is quick to start.
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
     }
     options = [f"--conf {shlex.quote(f'{name}={value}')}" for name, value in settings.items()]
     result = subprocess.run(

@@ -18,7 +18,7 @@ State = Literal["launched", "loaded", "failed"]
 Note = dict[str, Any]
 
 _FORMAT = 1
-_LISTS = 8  # Each holds about 7,000 open launches.
+_LISTS = 8  # Each holds about 8,000 open launches.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
