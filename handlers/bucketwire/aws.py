@@ -50,7 +50,7 @@ def error_code(error: BaseException) -> str | None:
 
 @lru_cache(maxsize=32)
 def _client(service: str, validate: bool, settings: tuple[str | None, ...]) -> Any:
-    # Loading the SDK and its models makes many objects and no garbage, so collecting only delays it.
+    # Loading the SDK and its models makes many objects and no garbage to collect.
     collecting = gc.isenabled()
     gc.disable()
     try:

@@ -43,3 +43,5 @@ class WiredWorker(Consumer):
         self.role = role
         self.access = self._serve(role)
         self.environment["BUCKETWIRE_QUEUE_URL"] = self.queue.queue_url
+        # A worker that is given no handler keeps its ledger rows under this name.
+        self.environment["BUCKETWIRE_HANDLER"] = handler.name

@@ -197,3 +197,10 @@ def test_deleting_the_object_spares_a_newer_upload(versioned, newer):
         assert bucket.keys() == ["a"]
         run(second, lambda obj: obj.delete("a"), deletes="")
         assert bucket.keys() == []
+
+
+def test_a_copy_is_pinned_as_a_read_is(local_bucket):
+    event = local_bucket.upload("in/a b+é", "old")
+    local_bucket.upload("in/a b+é", "new")
+    assert run(event, lambda obj: obj.copy_to("out/a"), prefix="in/", writes="out/") == "superseded"
+    assert local_bucket.keys("out/") == []

@@ -1,5 +1,6 @@
 """`bucketwire worker`: a handler on a queue, outside Lambda."""
 
+import os
 from typing import Annotated, Any
 
 import typer
@@ -68,7 +69,7 @@ def worker(
     if raw:
         options.setdefault("format", "json-lines")
     # Workers on other queues may share the ledger, and must not take each other's work as done.
-    name = f"worker-{queue_url.rpartition('/')[2]}"
+    name = os.environ.get("BUCKETWIRE_HANDLER") or f"worker-{queue_url.rpartition('/')[2]}"
     handler = load_handler(target) if target else to_json_lines(name=name, **options)
     handler.threads = threads or handler.threads
     handler.max_attempts = max_retries or handler.max_attempts

@@ -17,6 +17,7 @@ from bucketwire.records.options import Formats, Settings
 
 RecordsFunction = Callable[[Batch, S3Object], object]
 
+MAX_OBJECT_SIZE = 256 * 2**20
 _LONGEST_KEY = 1024
 
 
@@ -62,8 +63,8 @@ class RecordsHandler(Handler):
         batch_size: int,
         on_error: Literal["reject"] | SetAside,
         max_object_size: int,
-        before: ObjectFunction | None,
-        after: ObjectFunction | None,
+        before: ObjectFunction | None = None,
+        after: ObjectFunction | None = None,
     ) -> None:
         self._reading = {
             name: options[name] for name in options.keys() & ReadOptions.__annotations__
@@ -137,7 +138,7 @@ def on_records(
     format: Formats = "auto",
     batch_size: int = 1000,
     on_error: Literal["reject"] | SetAside = "reject",
-    max_object_size: int = 256 * 2**20,
+    max_object_size: int = MAX_OBJECT_SIZE,
     before: ObjectFunction | None = None,
     after: ObjectFunction | None = None,
     **options: Unpack[RecordsOptions],

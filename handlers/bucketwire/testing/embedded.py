@@ -1,4 +1,4 @@
-"""AWS inside this process: moto, made atomic, and cut off from any real account."""
+"""AWS inside this process: moto, as strict as delivery needs, and cut off from any real account."""
 
 import os
 import threading
@@ -6,16 +6,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 from unittest import mock
+from urllib.parse import unquote
 
 from bucketwire import aws
 from bucketwire.errors import ConfigError
-from bucketwire.events.samples import REGION
+from bucketwire.events.samples import ACCOUNT, REGION
 from bucketwire.needs import GlueJob, Need, Queue, Table, Topic
 
 try:
     # Only clients made after this import are intercepted, so it cannot wait until first use.
     from moto import mock_aws
     from moto.core.botocore_stubber import BotocoreStubber
+    from moto.s3.models import s3_backends
 except ImportError as error:
     raise ConfigError(
         "Running locally needs moto. Install bucketwire with its [local] extra."
@@ -47,7 +49,7 @@ def embedded_aws() -> Iterator[None]:
         # Unlocked, two racing conditional writes can both win. Locked, a long poll stalls all.
         polling = "ReceiveMessage" in str(request.headers.get("X-Amz-Target"))
         with nullcontext() if polling else lock:
-            return process_request(stubber, request)
+            return _refused_copy(request) or process_request(stubber, request)
 
     with (
         mock.patch.dict(os.environ, kept | _SETTINGS, clear=True),
@@ -55,6 +57,18 @@ def embedded_aws() -> Iterator[None]:
         mock_aws(),
     ):
         yield
+
+
+def _refused_copy(request: Any) -> tuple[int, dict[str, str], bytes] | None:
+    """S3 refuses to copy a source that has another ETag by now. moto would copy it."""
+    headers = {name.lower(): value for name, value in request.headers.items()}
+    if "x-amz-copy-source-if-match" not in headers:
+        return None
+    bucket, _, key = unquote(headers["x-amz-copy-source"].decode()).partition("/")
+    source = s3_backends[ACCOUNT]["aws"].get_object(bucket, key)
+    if source is None or source.etag == headers["x-amz-copy-source-if-match"].decode():
+        return None
+    return 412, {}, b"<Error><Code>PreconditionFailed</Code></Error>"
 
 
 def create(need: Need) -> str:

@@ -12,7 +12,7 @@ from bucketwire.delivery.work import Task
 from bucketwire.errors import ConfigError, Defer
 from bucketwire.events.model import ObjectEvent
 from bucketwire.handlers.objects import Handler
-from bucketwire.handlers.records import RecordsHandler, RecordsOptions
+from bucketwire.handlers.records import MAX_OBJECT_SIZE, RecordsHandler, RecordsOptions
 from bucketwire.objects.s3object import S3Object
 from bucketwire.records import Batch
 from bucketwire.records.json_output import json_lines
@@ -26,7 +26,7 @@ def to_json_lines(
     sink: str = "-",
     *,
     format: Formats = "auto",
-    max_object_size: int = 256 * 2**20,
+    max_object_size: int = MAX_OBJECT_SIZE,
     **options: Unpack[RecordsOptions],
 ) -> Handler:
     """A handler that writes records to standard output (`-`) or under `s3://bucket/prefix/`."""
@@ -43,7 +43,14 @@ class _Sink(RecordsHandler):
         self._sink_bucket = None if sink == "-" else bucket
         self._sink_prefix = f"{prefix.removesuffix('/')}/" if prefix else ""
         write = _print if sink == "-" else self._put
-        super().__init__(write, format, _BATCH_SIZE, "reject", max_object_size, options)
+        super().__init__(
+            write,
+            options,
+            format=format,
+            batch_size=_BATCH_SIZE,
+            on_error="reject",
+            max_object_size=max_object_size,
+        )
 
     def to_task(self, event: ObjectEvent) -> Task:
         task = super().to_task(event)
