@@ -4,14 +4,36 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from bucketwire.recipes.dynamodb.recipe import csv_to_dynamodb
     from bucketwire.recipes.images.recipe import thumbnails
+    from bucketwire.recipes.loads.glue_runs import glue
+    from bucketwire.recipes.loads.launches import LoadState, load_state
+    from bucketwire.recipes.loads.matillion_jobs import matillion
+    from bucketwire.recipes.parquet.recipe import to_parquet
+    from bucketwire.recipes.validation.recipe import validate
 
 # Imported on first use, so that a handler's cold start pays for its own recipe alone.
 _LAZY = {
+    "LoadState": "loads.launches",
+    "csv_to_dynamodb": "dynamodb.recipe",
+    "glue": "loads.glue_runs",
+    "load_state": "loads.launches",
+    "matillion": "loads.matillion_jobs",
     "thumbnails": "images.recipe",
+    "to_parquet": "parquet.recipe",
+    "validate": "validation.recipe",
 }
 
-__all__ = ["thumbnails"]
+__all__ = [
+    "LoadState",
+    "csv_to_dynamodb",
+    "glue",
+    "load_state",
+    "matillion",
+    "thumbnails",
+    "to_parquet",
+    "validate",
+]
 
 if not TYPE_CHECKING:
 

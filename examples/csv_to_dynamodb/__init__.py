@@ -1,0 +1,1 @@
+"""The rows of CSV files as items in a DynamoDB table."""

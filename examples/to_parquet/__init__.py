@@ -1,0 +1,1 @@
+"""JSON and CSV files as partitioned Parquet."""

@@ -1,0 +1,1 @@
+"""The recipe that loads CSV into DynamoDB."""

@@ -1,0 +1,72 @@
+"""A row as a DynamoDB item, within DynamoDB's limits."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any
+
+from bucketwire.recipes.columns.cells import Cells
+from bucketwire.recipes.columns.declared import MOST_DIGITS
+from bucketwire.recipes.columns.misfit import Misfit, shown
+from bucketwire.recipes.columns.numbers import significant_digits
+
+Item = dict[str, dict[str, Any]]
+
+_KEY_BYTES = (2048, 1024)
+_ITEM_BYTES = 400 * 1024
+_POWERS = range(-130, 126)
+
+
+def to_item(row: Mapping[str, str], cells: Cells, keys: Sequence[str]) -> Item:
+    """An empty cell gives no attribute, since an index refuses an empty key."""
+    item = {}
+    for column, text in row.items():
+        value = cells.read(column, text) if column in cells.types else text
+        if value is not None and value != "":
+            item[column] = {"S": value} if isinstance(value, str) else _attribute(column, value)
+    for column, limit in zip(keys, _KEY_BYTES, strict=False):
+        _check_key(column, item.get(column), limit)
+    # A character takes four bytes at most, so few rows are worth measuring.
+    if sum(map(len, row.values())) + sum(map(len, row)) + 32 * len(row) > _ITEM_BYTES // 4:
+        size = sum(len(column.encode()) + _size(value) for column, value in item.items())
+        if size > _ITEM_BYTES:
+            raise Misfit(f"the row has {size:,} bytes, and an item at most 400 KB. Shorten it.")
+    return item
+
+
+def identity(item: Item, keys: Sequence[str]) -> tuple[object, ...]:
+    """Equal for items that DynamoDB takes to have one key, as with 1 and 1.0."""
+    return tuple(item[key].get("S") or Decimal(item[key]["N"]) for key in keys)
+
+
+def _attribute(column: str, value: bool | int | Decimal | date) -> dict[str, Any]:
+    if isinstance(value, bool):
+        return {"BOOL": value}
+    if isinstance(value, datetime):  # All of one length, so that they sort in order of time.
+        return {"S": value.isoformat(timespec="microseconds").replace("+00:00", "Z")}
+    if isinstance(value, date):
+        return {"S": value.isoformat()}
+    number = Decimal(value or 0)
+    if significant_digits(number) > MOST_DIGITS or number.adjusted() not in _POWERS:
+        raise Misfit(
+            f"is beyond DynamoDB's numbers, of {MOST_DIGITS} digits from 1E-130 to 1E+126. "
+            "Make the column a string."
+        ).of(column, value)
+    return {"N": str(number)}
+
+
+def _check_key(column: str, attribute: dict[str, Any] | None, limit: int) -> None:
+    if attribute is None:
+        raise Misfit(f"the key column {shown(column)} is empty. Fill it in, or remove the row.")
+    text = attribute.get("S", "")
+    if text != text.strip():
+        unseen = Misfit("has a space around it, and no look-up would find that key. Remove it.")
+        raise unseen.of(column, text)
+    if len(text.encode()) > limit:
+        raise Misfit(f"is longer than a key's {limit:,} bytes. Shorten it.").of(column, text)
+
+
+def _size(attribute: dict[str, Any]) -> int:
+    if "N" in attribute:
+        return len(attribute["N"]) // 2 + 2
+    return len(attribute.get("S", "?").encode())

@@ -1,0 +1,1 @@
+"""The recipe that converts records to Parquet."""

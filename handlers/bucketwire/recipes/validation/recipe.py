@@ -1,0 +1,89 @@
+"""`validate`: sends each file on, or to quarantine beside a report."""
+
+import json
+from collections.abc import Mapping
+from functools import cache
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, Unpack
+
+from bucketwire import ConfigError, Handler, Keys, Reject, S3Object, on_object
+from bucketwire.recipes.columns.declared import FileOptions, Files
+from bucketwire.recipes.options import folder
+from bucketwire.recipes.validation.problems import Inspection
+from bucketwire.records import Format
+
+if TYPE_CHECKING:
+    from bucketwire.recipes.validation.schema import Schema
+
+_REPORT = ".report.json"
+
+
+def validate(
+    *,
+    to: str,
+    quarantine: str,
+    schema: Mapping[str, Any] | None = None,
+    format: Format = "auto",
+    allow_empty: bool = False,
+    move: bool = False,
+    **options: Unpack[FileOptions],
+) -> Handler:
+    """Copy a file under `to` if it can be read and each record fits `schema`.
+
+    Any other goes under `quarantine`, beside `<key>.report.json`. With `move`, the upload is
+    then deleted.
+    """
+    files = Files("validate", format, options, max_object_size=64 << 20)
+    if folder("quarantine", quarantine).startswith(folder("to", to)) or to.startswith(quarantine):
+        raise ConfigError(f"to={to!r} and quarantine={quarantine!r} overlap. Keep them apart.")
+    if not isinstance(schema, Mapping | None):
+        raise ConfigError(f"schema= is a dict, such as json.loads gives, not {schema!r}.")
+    if unused := options.keys() & {"date_format", "time_zone"}:
+        raise ConfigError(f"validate() takes no {min(unused)}=: the schema says what a date is.")
+
+    @cache
+    def compiled() -> "Schema | None":
+        if schema is None:
+            return None
+        from bucketwire.recipes.validation.schema import Schema
+
+        return Schema(schema)
+
+    # A wrong schema fails at synth. The bundle of another handler in the module lacks jsonschema.
+    if find_spec("jsonschema"):
+        compiled()
+
+    def validate(obj: S3Object) -> None:
+        files.refuse_large(obj)
+        if obj.key.endswith(_REPORT):
+            raise Reject(f"{obj.event.uri} could overwrite another file's report. Rename it.")
+        found = Inspection(obj, files, compiled(), allow_empty=allow_empty)
+        held = f"{quarantine}{obj.relative_key}"
+        if found.problems:
+            obj.copy_to(held)
+            obj.write(held + _REPORT, _report(obj, found))
+        else:
+            obj.copy_to(f"{to}{obj.relative_key}")
+            obj.delete(held + _REPORT)
+            obj.delete(held)
+        if move:
+            obj.delete()  # Last, since nothing can be done again once it is gone.
+
+    given = options.get("suffix", "")
+    suffixes = [given] if isinstance(given, str) else list(given) or [""]
+    uploads = [Keys(options.get("prefix", ""), suffix) for suffix in suffixes]
+    is_parquet = format == "parquet" or any("parquet" in suffix.lower() for suffix in suffixes)
+    return on_object(
+        validate,
+        writes=[to, quarantine],
+        deletes=[quarantine, *(uploads if move else [])],
+        requires=["jsonschema", "rfc3339-validator"] * (schema is not None)
+        + ["pyarrow"] * is_parquet,
+        **files.handler,
+    )
+
+
+def _report(obj: S3Object, found: Inspection) -> str:
+    source = {"bucket": obj.bucket, "key": obj.key, "event_id": obj.event_id}
+    report = {"version": 1, **source, "complete": found.complete, "problems": found.problems}
+    return json.dumps(report, indent=2, ensure_ascii=False)
