@@ -27,7 +27,7 @@ from bucketwire.triggers import (
 @on_complete_set(
     "extracts/{date}/{region}.csv",
     members={"region": ["amer", "apac", "emea"]},
-    deadline=timedelta(hours=2),
+    deadline=timedelta(minutes=30),
     writes="totals/",
 )
 def aggregate(extracts: CompleteSet, bucket: Bucket) -> None:

@@ -90,6 +90,13 @@ def test_redriven_tick_keeps_its_time(local_bucket):
     assert ticks[0] == ticks[1]
 
 
+def test_request_that_scheduler_gave_up_on_can_be_redriven(local_bucket):
+    nightly, ticks = collecting()
+    request = {"QueueUrl": "queue", "MessageBody": json.dumps(tick_message("2026-01-01T23:30Z"))}
+    nightly(queue_batch([request]))
+    assert [tick.time for tick in ticks] == [utc("2026-01-01T23:30Z")]
+
+
 @pytest.mark.parametrize(
     ("payload", "says"),
     [

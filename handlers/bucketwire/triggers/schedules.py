@@ -77,7 +77,9 @@ class ScheduleHandler(Trigger):
             self.requires += ("tzdata",)  # For a runtime that has no zone files of its own.
 
     def to_tasks(self, message: Message) -> list[Task]:
-        return [self._to_task(payload) for payload, _ in unwrap(message.body)]
+        # Scheduler's own dead letter may hold the whole SendMessage request that it failed to make.
+        bodies = [payload.get("MessageBody", payload) for payload, _ in unwrap(message.body)]
+        return [self._to_task(payload) for payload, _ in unwrap(bodies)]
 
     def _to_task(self, payload: Mapping[str, Any]) -> Task:
         # A scheduled rule of EventBridge gives the time in the same field.
@@ -89,7 +91,8 @@ class ScheduleHandler(Trigger):
         # Scheduler's execution id changes with each attempt, so only the time tells a repeat.
         subject = f"tick {time.isoformat()}"
         tick = Tick(time=time, zone=self.zone, event_id=self._event_id(subject))
-        return self._task(subject, payload, tick, time)
+        # A run inside its window is not late, and so adds nothing to the lag.
+        return self._task(subject, payload, tick, time + (self.window or dt.timedelta()))
 
     def _zone(self, name: str) -> ZoneInfo:
         try:

@@ -67,7 +67,8 @@ class Template:
 
 def _parts(text: str) -> list[tuple[str, str]]:
     """Each field with the literal text before it, and then the last text with no field."""
-    parts, literal = [], ""
+    parts: list[tuple[str, str]] = []
+    literal = ""
     try:
         for before, name, form, conversion in Formatter().parse(text):
             literal += before
