@@ -1,7 +1,6 @@
 """Runs histories from consecutive seeds, and stops at the first that breaks the promise."""
 
 import argparse
-import itertools
 import os
 import sys
 from collections import Counter
@@ -36,14 +35,15 @@ def main() -> int:
 
 def _search(events, without, jobs):
     """Results are taken in the order of their seeds, so `jobs` changes nothing but the time."""
-    total = Counter()
+    total, first = Counter(), 0
     with Pool(jobs) as pool:
-        for first in itertools.count(0, _SEEDS_PER_ROUND):
+        while True:
             seeds = range(first, first + _SEEDS_PER_ROUND)
             for counts, failure in pool.imap(partial(trial, without=without), seeds, chunksize=20):
                 total.update(counts)
                 if failure or total["events"] >= events:
                     return total, failure
+            first = seeds.stop
             print(f"{total['events']:,} events", file=sys.stderr)
 
 

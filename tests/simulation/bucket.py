@@ -147,6 +147,7 @@ class Bucket:
         on_top = version is self.current(key)
         self.versions[key].remove(version)
         self._history.unordered_keys.add(key)
+        self._history.counts["version deletes"] += 1
         state = None
         if self._scenario.versions == "all":
             if version.etag:
@@ -173,6 +174,7 @@ class Bucket:
         size = len(self.bodies[version.etag]) if version.etag else None
         now, request = self._clock.now, f"r{next(self._numbers)}"
         words = (request, name, version.id, version.etag, "modified", version.modified, sequencer)
+        self._history.counts["events without a sequencer"] += sequencer is None
         self._history.trace.append((now, key, "S3", *words))
         return Report(request, key, name, version, size, sequencer, now, state)
 

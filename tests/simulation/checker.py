@@ -113,11 +113,11 @@ class _Subject:
                 yield call.start, f"A call started during that of {earlier.start:.3f}."
 
     def _reruns(self):
+        in_batches = self.history.scenario.decorator == "on_records"
         for call in self.leased:
             for done in self.by_id[call.event_id]:
-                repeated = not call.lines or set(call.lines) & set(done.lines)
-                whole = self.history.scenario.decorator != "on_records"
-                if (done.recorded or inf) < call.start and (whole or (call.lines and repeated)):
+                same_work = not in_batches or set(call.lines) & set(done.lines)
+                if same_work and (done.recorded or inf) < call.start:
                     yield call.start, f"{call.event_id[:6]} was recorded at {done.recorded:.3f}."
 
     def _disorder(self):

@@ -8,12 +8,15 @@ from greenlet import greenlet
 
 # What the clock's zero is called in events and ledger rows.
 EPOCH = 1_800_000_000
+# Steps after which a history counts as stuck. Most take a few hundred.
+_PATIENCE = 30_000
 
 
 class Clock:
     def __init__(self):
         self.now = 0.0
         self._agenda = []
+        self._steps_left = _PATIENCE
         self._turns = itertools.count()
         self._hub = greenlet.getcurrent()
 
@@ -31,9 +34,10 @@ class Clock:
         else:
             self.now += seconds
 
-    def run(self, until: float) -> bool:
-        """Whether everything had come to rest by then."""
-        while self._agenda and self.now < until:
+    def run(self) -> bool:
+        """Whether everything came to rest."""
+        while self._agenda and self._steps_left:
+            self._steps_left -= 1
             self.now, _, action = heapq.heappop(self._agenda)
             action()
         return not self._agenda

@@ -34,7 +34,7 @@ class Queue:
 
     def receive(self, limit):
         """Each message comes with its entry, and its receive count serves as its handle."""
-        ready = self._ready()
+        ready = self.ready()
         if not self._fifo:
             self._random.shuffle(ready)
         received = []
@@ -60,7 +60,7 @@ class Queue:
         entry.visible_at = self._clock.now + seconds
         self._clock.later(seconds, self._on_visible)
 
-    def _ready(self):
+    def ready(self):
         now = self._clock.now
         in_flight = {e.group for e in self.entries if e.visible_at > now} if self._fifo else ()
         return [e for e in self.entries if e.visible_at <= now and e.group not in in_flight]

@@ -16,8 +16,6 @@ from tests.simulation.process import Process
 from tests.simulation.scenario import Scenario
 from tests.simulation.sqs import Queue
 
-_PATIENCE = 2 * 86400
-
 
 def simulate(seed: int) -> History:
     return World(seed).run()
@@ -55,13 +53,12 @@ class World:
             self.clock.later(time, self._change)
         for _ in range(scenario.backfills):
             self.clock.later(random.uniform(0, 1.5 * time), self._backfill)
-        rested = self.clock.run(until=_PATIENCE)
+        self.clock.run()
         self.fault_rate, self.mended = 0, True
         for _ in range(3):  # A timeout can still cost a redriven change its only attempt.
             while self._dead_letters:
                 self._redrive(self._dead_letters[0])
-            rested = rested and self.clock.run(until=2 * _PATIENCE)
-        self.history.came_to_rest = rested
+            self.history.came_to_rest = self.clock.run()
         return self.history
 
     def current_process(self):
@@ -78,6 +75,7 @@ class World:
         )
         self.history.letters.append(letter)
         self.history.counts["dead letters"] += 1
+        self.history.counts["dead letters for half-read objects"] += "Part of" in fields["reason"]
         self._note(letter.key, "dead letter", self.name_of(fields["event"]), letter.outcome)
         self._dead_letters.append(letter)
         if not self.mended and self.random.random() < 0.4:
@@ -134,16 +132,16 @@ class World:
             self.clock.later(random.random() * random.choice([0.1, 0.1, 1, 10, 300]), send)
 
     def _poll(self):
-        while self._idle and (received := self.queue.receive(self._batch_size())):
+        if self._idle and self.queue.ready():
             consumer = self._idle.pop(self.random.randrange(len(self._idle)))
-            self.clock.start(self.random.random() * 0.1, partial(self._consume, consumer, received))
+            window = self.random.random() * self.scenario.batching_window
+            self.clock.start(window, partial(self._consume, consumer))
 
-    def _batch_size(self):
-        return self.random.randint(1, self.scenario.messages_per_receive)
-
-    def _consume(self, consumer, received):
-        getcurrent().process = process = Process(self, *consumer)
-        process.handle(received)
+    def _consume(self, consumer):
+        if received := self.queue.receive(self.scenario.messages_per_receive):
+            self._poll()
+            getcurrent().process = process = Process(self, *consumer)
+            process.handle(received)
         self._idle.append(consumer)
         self._poll()
 

@@ -40,7 +40,8 @@ def settle(run: Run, error: Exception | None, handler: Consumer) -> Result:
 
 def bury(run: Run, result: Result, handler: Consumer) -> Result:
     """The letter goes first: a row marked dead lets the message leave its queue."""
-    result = dead_letter(replace(result, row=run.row), handler, run.services)
+    # The run's task, because a look-up may have found which version a redrive must ask for.
+    result = dead_letter(replace(result, task=run.task, row=run.row), handler, run.services)
     return _end(run, State.DEAD if result.dead_lettered else State.FAILED, result)
 
 

@@ -73,8 +73,8 @@ def _found(task: Task, current: ObjectEvent | None, row: Row | None) -> Change:
     found = replace(
         change,
         removed=current is None or current.kind == Kind.REMOVED,
-        etag=current and current.etag,
-        version_id=current and current.version_id,
+        etag=current.etag if current else None,
+        version_id=current.version_id if current else None,
         modified=current.time.timestamp() if current and current.time else None,
         looked_up=True,
     )
