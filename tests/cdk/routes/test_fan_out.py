@@ -1,7 +1,9 @@
 import pytest
+from aws_cdk import Stack
+from aws_cdk import aws_iam as iam
 from aws_cdk import aws_sns as sns
 
-from bucketwire_cdk import Target, WiredHandler
+from bucketwire_cdk import Target, WiredHandler, WiredTarget, WiredWorker
 from tests.cdk.scene import Scene, handler
 
 pytestmark = pytest.mark.cdk
@@ -108,6 +110,21 @@ def test_on_a_topic_of_ones_own_other_buckets_events_are_kept_out(template):
         "bucket": {"name": ["<Bucket>"]},
         "object": {"key": [{"prefix": "guest/"}]},
     }
+
+
+def test_a_plain_function_may_have_a_queue_and_a_worker_may_subscribe():
+    s = Scene()
+    role = iam.Role(Stack(s.app, "Fleet"), "Role", assumed_by=iam.AccountRootPrincipal())
+    s.wire.fan_out(
+        WiredTarget(s.wire, Target(s.function()), queued=True, batch_size=1),
+        WiredWorker(s.wire, handler("Work"), role=role),
+    )
+
+    template = s.template()
+    assert template["WirePlainPolling"]["BatchSize"] == 1
+    for name in ("Plain", "Work"):
+        assert template[f"Wire{name}Subscription"]["Endpoint"] == f"<Wire{name}Queue.Arn>"
+    assert template["WireWorkAccess"]["Roles"] == ["<Fleet:ExportsOutputRefRole>"]
 
 
 def test_subscribers_are_returned_and_may_have_their_own_options(scene, template):
