@@ -180,3 +180,25 @@ def test_a_backfilled_object_replaced_between_checkpoints_is_dead_lettered(local
     assert local_bucket.invoke(load, request) == ["duplicate"]
     (letter,) = local_bucket.dead_letters()
     assert "Part of it had already been handled" in letter["reason"]
+
+
+def test_a_repeat_does_not_take_the_message_from_under_its_own_run(local_bucket):
+    request, meanwhile = backfill(local_bucket.upload("a", "1")), []
+
+    @on_object
+    def watch(obj):
+        local_bucket.upload("a", "2")
+        meanwhile.extend(local_bucket.invoke(watcher([]), request))
+
+    assert local_bucket.invoke(watch, request) == ["processed"]
+    assert meanwhile == ["busy"]
+
+
+def test_redriving_the_letter_of_a_dropped_event_breeds_no_more_letters(local_bucket):
+    handler = watcher([], dead_letter_superseded=True)
+    request = backfill(local_bucket.upload("a", "1"))
+    local_bucket.upload("a", "2")
+    local_bucket.invoke(handler, request)
+    redrive = queue_batch(local_bucket.dead_letters() * 2)
+    assert local_bucket.invoke(handler, redrive) == ["superseded"] * 2
+    assert len(local_bucket.dead_letters()) == 1

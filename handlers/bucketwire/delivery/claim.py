@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bucketwire.delivery.run import Deadline
 from bucketwire.delivery.services import Services
-from bucketwire.delivery.work import Consumer, Task
+from bucketwire.delivery.work import Consumer, Dropped, Task
 from bucketwire.ledger import rules
 from bucketwire.ledger.row import Row
 from bucketwire.ledger.store import Conflict
@@ -47,7 +47,7 @@ def claim(
         row = seen and seen.unless_expired(services.clock())
         # S3 is asked after the row was read, so a swap never puts an older state over a newer.
         unsure = task.needs_look_up or (row and not rules.sequencer_decides(row, event_time))
-        current = handler.look_up(task, row, services) if unsure else task
+        current = _look_up(task, row, handler, services) if unsure else task
         if current.row_id != task.row_id:  # It found a version, which has a row of its own.
             return claim(current, handler, services, deadline, alone=alone)
         assert current.change is not None
@@ -64,6 +64,16 @@ def claim(
         else:
             return Claim(current, verdict)
     return Claim(task, rules.Skip(Outcome.BUSY))
+
+
+def _look_up(task: Task, row: Row | None, handler: Consumer, services: Services) -> Task:
+    try:
+        return handler.look_up(task, row, services)
+    except Dropped as dropped:
+        # No row records a dropped event, so each repeat of a redrive would send one more letter.
+        if task.change and task.change.redriven_at:
+            dropped.dead_letter = False
+        raise
 
 
 def _is_last(row: Row, handler: Consumer) -> bool:

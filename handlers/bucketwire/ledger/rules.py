@@ -156,7 +156,7 @@ def must_conclude(row: Row, change: Change) -> bool:
         return False
     if row.state is State.DEAD:
         return change.redriven_at > row.redriven_at
-    return row.state is not State.DONE and row.checkpoint is not None
+    return row.state is State.RUNNING or (row.state is State.FAILED and row.checkpoint is not None)
 
 
 def sequencer_decides(row: Row, event_time: float | None) -> bool:
