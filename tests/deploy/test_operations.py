@@ -123,6 +123,14 @@ def test_the_reconciler_has_an_unreported_object_handled(example, wiring):
         example.put("invoices/missed.json", invoice("EUR"))
     functions = example.resources("AWS::Lambda::Function")
     (reconciler,) = (name for id, name in functions.items() if "Reconciler" in id)
+    # AWS covers the batch call with sqs:SendMessage. The emulator wants an action of its name.
+    role = example.client("lambda").get_function_configuration(FunctionName=reconciler)["Role"]
+    statement = {"Effect": "Allow", "Action": "sqs:SendMessageBatch", "Resource": "*"}
+    example.client("iam").put_role_policy(
+        RoleName=role.rpartition("/")[2],
+        PolicyName="emulator",
+        PolicyDocument=json.dumps({"Version": "2012-10-17", "Statement": [statement]}),
+    )
 
     def reconcile():
         return json.load(example.client("lambda").invoke(FunctionName=reconciler)["Payload"])

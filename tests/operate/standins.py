@@ -2,6 +2,7 @@
 
 import io
 import json
+import threading
 from bisect import bisect_right, insort
 from collections import Counter, deque
 from datetime import UTC, datetime
@@ -24,6 +25,7 @@ class Cloud:
         places = {"bucket": BUCKET, "table": "ledger", "queue_url": "queue"}
         self.output = json.dumps(facts_of(handler, dead_letter_queue_url="letters", **places))
         self.ledger, self.queue, self.calls = MemoryLedger(), deque(), Counter()
+        self._sending = threading.Lock()
         self.objects, self.keys, self.notes = {}, [], {}
 
     def client(self, service, **_):
@@ -77,14 +79,18 @@ class Cloud:
         return {"Responses": {"ledger": list(map(to_item, rows))}}
 
     def get_item(self, **asked):
+        self.calls["GetItem"] += 1
         note = self.notes.get(asked["Key"]["id"]["S"])
         return {"Item": to_item(note)} if note else {}
 
     def put_item(self, **asked):
+        self.calls["PutItem"] += 1
         note = from_item(asked["Item"])
         self.notes[note.id] = note
 
     def send_message_batch(self, **asked):
+        with self._sending:
+            self.calls["SendMessageBatch"] += 1
         assert 0 < len(asked["Entries"]) <= 10
         self.queue.extend(entry["MessageBody"] for entry in asked["Entries"])
         return {}

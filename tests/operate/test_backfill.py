@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from bucketwire import Reject, on_object
+from bucketwire.events.traits import backfill_request
 from bucketwire.operate import OperateError, backfill, queues, standing, sweep
 from bucketwire.operate.account import Account
 from bucketwire.operate.wiring import Wiring
@@ -251,3 +252,19 @@ def test_a_name_on_two_buckets_must_be_told_apart(stack):
     with pytest.raises(OperateError, match="Say note@local-bucket or note@other"):
         backfill(STACK, "note")
     assert backfill(STACK, "note@local-bucket").handler == "note"
+
+
+def test_each_object_costs_the_requests_that_the_runbook_says(stack):
+    handler = on_object(name="note")(lambda obj: obj.read())
+    stack.wire(handler)
+    live, old, batched = (stack.bucket.upload(key, "x") for key in "abc")
+
+    def requests(payload):
+        with recording() as calls:
+            stack.invoke(handler, payload)
+        return calls
+
+    looked_up = ["GetItem", "HeadObject", "PutItem", "GetObject", "PutItem"]
+    assert requests(envelope(live)) == ["PutItem", "GetObject", "PutItem"]
+    assert requests(backfill_request(old)) == looked_up
+    assert requests(envelope(batched, via="batch_operations")) == looked_up

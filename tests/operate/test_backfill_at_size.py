@@ -72,7 +72,7 @@ def test_an_interrupted_backfill_raced_by_uploads_handles_each_change_once():
     assert not cloud.queue
 
 
-def test_memory_does_not_grow_with_the_count():
+def test_memory_does_not_grow_with_the_count_and_requests_are_as_the_runbook_says():
     cloud, blocks = Cloud(on_object(name="note")(print)), {}
     for number in range(COUNT):
         cloud.upload(f"{number:05}", b"")
@@ -86,3 +86,5 @@ def test_memory_does_not_grow_with_the_count():
     backfill("stack", "note", rate=1e9, session=cloud, progress=measure)
 
     assert blocks[9_000] - blocks[2_000] < 700
+    per_page = {"ListObjectsV2": 10, "BatchGetItem": 100, "SendMessageBatch": 1000}
+    assert cloud.calls == {**per_page, "GetItem": 10 + 2, "PutItem": 10 + 1}

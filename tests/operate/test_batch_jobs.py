@@ -110,6 +110,7 @@ def test_a_job_reaches_past_the_ledgers_memory_only_on_request(stack, jobs):
     [
         ({"batch_operations": None}, {}, "the option batch_operations="),
         ({"match": {"key": "in/*/a.txt"}}, {}, "matches on key"),
+        ({}, {"manifest": "s3://local-bucket/m.csv"}, "There is no manifest at"),
         ({}, {"manifest": "s3://other/m.csv"}, "only from s3://local-bucket"),
         ({}, {"manifest": "s3://local-bucket/m.csv", "prefix": "in/a"}, "drop --prefix"),
     ],

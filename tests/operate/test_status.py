@@ -125,6 +125,7 @@ def test_a_wrong_stack_bucket_or_address_is_named(stack):
     for name, uri, message in [
         ("nope", "s3://local-bucket/a", "no stack 'nope' in us-east-1"),
         (STACK, "s3://other/a", "s3://other. Wired buckets: s3://local-bucket"),
+        (STACK, "s3://local-bucket/caf\udce9", "UTF-8"),
         (STACK, "in/a.csv", "Write it as s3://bucket/key"),
         (STACK, f"s3://local-bucket/{'é' * 513}", "1,024 bytes"),
     ]:

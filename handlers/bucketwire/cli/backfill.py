@@ -1,5 +1,6 @@
 """`bucketwire backfill`: the objects that are already in the bucket."""
 
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TextIO
@@ -110,7 +111,8 @@ def _sweep(
             began = operating.spelled(so_far.started)
             complain(f"Resuming the backfill of {began}. --restart would begin again.")
         begun = True
-        say(f"{verb} {so_far.sent:,} of {so_far.listed:,} listed")
+        if not (listing and sys.stdout.isatty()):
+            say(f"{verb} {so_far.sent:,} of {so_far.listed:,} listed")
 
     try:
         with operating.progress_line() as say:

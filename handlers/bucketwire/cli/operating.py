@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
+from time import monotonic
 from typing import Annotated, Any
 
 from typer import Option
@@ -59,31 +60,29 @@ def optional_moment(text: str | None) -> datetime | timedelta | None:
 
 
 def spelled(time: datetime | None) -> str | None:
-    return time and f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" if time else None
 
 
 @contextmanager
 def progress_line() -> Iterator[Callable[[str], None]]:
     """A line on standard error that changes in place. A log gets a new one every ten seconds."""
-    import time
-
     from rich.console import Console
     from rich.live import Live
     from rich.text import Text
 
-    console, last = Console(stderr=True, highlight=False), time.monotonic()
+    console, last = Console(stderr=True, highlight=False), monotonic()
 
     def log(text: str) -> None:
         nonlocal last
-        if time.monotonic() > last + 10:
-            last = time.monotonic()
+        if monotonic() > last + 10:
+            last = monotonic()
             console.out(plain(text))
 
     if not console.is_terminal:
         yield log
         return
-    with Live("", console=console, transient=True, redirect_stdout=False) as live:
-        yield lambda text: live.update(Text(plain(text)))
+    with Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False) as live:
+        yield lambda text: live.update(Text(plain(text)), refresh=True)
 
 
 def show_data(value: Any) -> None:

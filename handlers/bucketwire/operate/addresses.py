@@ -7,4 +7,7 @@ def bucket_and_key(uri: str) -> tuple[str, str]:
     bucket, _, key = uri.removeprefix("s3://").partition("/")
     if not (uri.startswith("s3://") and bucket and key):
         raise OperateError(f"{uri!r} does not name an object. Write it as s3://bucket/key.")
+    encoded = key.encode(errors="replace")
+    if len(encoded) > 1024 or encoded.decode() != key:
+        raise OperateError("No object has that key: a key is UTF-8 text of up to 1,024 bytes.")
     return bucket, key

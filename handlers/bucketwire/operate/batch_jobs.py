@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from bucketwire.events.model import ObjectEvent
+from bucketwire.objects.source import look_up
 from bucketwire.operate.account import Account, OperateError, plain_errors
 from bucketwire.operate.addresses import bucket_and_key
 from bucketwire.operate.moments import Moment, at, span
@@ -116,12 +117,13 @@ def _manifest(
             f"The job's role reads manifests only from s3://{readable}, the route's "
             f"batch_operations bucket, and not from s3://{bucket}."
         )
-    head = account.client("s3").head_object(Bucket=bucket, Key=key)
+    if (found := look_up(account.client("s3"), bucket, key)) is None:
+        raise OperateError(f"There is no manifest at {uri}.")
     spec: dict[str, Any] = {"Format": "S3InventoryReport_CSV_20161130"}
     if not key.lower().endswith(".json"):
         columns = ["Bucket", "Key", *(["VersionId"] if wiring.versions == "all" else [])]
         spec = {"Format": "S3BatchOperations_CSV_20180820", "Fields": columns}
-    location = {"ObjectArn": f"{buckets}{bucket}/{key}", "ETag": head["ETag"].strip('"')}
+    location = {"ObjectArn": f"{buckets}{bucket}/{key}", "ETag": found.etag}
     return {"Spec": spec, "Location": location}
 
 

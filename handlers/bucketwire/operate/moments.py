@@ -28,4 +28,4 @@ def spelled(seconds: float) -> str:
 def _seconds(moment: Moment | None) -> float | None:
     if isinstance(moment, timedelta):
         return time.time() - moment.total_seconds()
-    return moment and moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else None

@@ -36,7 +36,8 @@ def call_batch(
 
 def send(sqs: Any, queue_url: str, bodies: Sequence[str]) -> dict[int, str]:
     """Gives the errors of the bodies that were not sent, by index."""
-    errors, start = {}, 0
+    errors: dict[int, str] = {}
+    start = 0
     for batch in _batches(bodies):
         # On FIFO this is the rule's default group. On a standard queue it names a tenant, so that
         # SQS lets live events past.

@@ -67,7 +67,7 @@ class Memory:
     def _get(self, ids: Sequence[str]) -> list[Row]:
         table = self._wiring.table
         rows: list[Row] = []
-        wanted = {table: {"Keys": [{"id": {"S": id}} for id in ids], "ConsistentRead": True}}
+        wanted: Any = {table: {"Keys": [{"id": {"S": id}} for id in ids], "ConsistentRead": True}}
         idle = 0
         while idle < _TRIES:
             reply = self._dynamodb.batch_get_item(RequestItems=wanted)

@@ -60,8 +60,6 @@ def object_status(
 ) -> list[Fate]:
     """The fate of `s3://bucket/key` with each handler of objects in that bucket."""
     bucket, key = bucket_and_key(uri)
-    if len(key.encode(errors="replace")) > 1024:
-        raise OperateError("No object has that key: it is longer than S3's 1,024 bytes.")
     account = Account(session)
     wirings = [each for each in chosen(wirings_of(account, stack), handlers) if each.filters]
     if not (here := [wiring for wiring in wirings if wiring.bucket == bucket]):

@@ -50,7 +50,8 @@ class Bookmark:
         return Place(**note)
 
     def save(self, place: Place | None) -> None:
-        self._notes.update(self._key, lambda _: place and {"format": FORMAT, **asdict(place)})
+        note = {"format": FORMAT, **asdict(place)} if place else None
+        self._notes.update(self._key, lambda _: note)
 
 
 @dataclass(frozen=True, kw_only=True)

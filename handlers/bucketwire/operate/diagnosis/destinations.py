@@ -7,7 +7,7 @@ from typing import Any
 
 from bucketwire.operate.account import every
 from bucketwire.operate.diagnosis import patterns
-from bucketwire.operate.diagnosis.examination import Examination, Trigger, if_set
+from bucketwire.operate.diagnosis.examination import Examination, Listener, Trigger, if_set
 from bucketwire.operate.diagnosis.policies import allows, statements
 
 Json = Mapping[str, Any]
@@ -107,7 +107,10 @@ def _invoked(exam: Examination, arn: str, sender: Sender, triggers: Sequence[Tri
         policy = functions.get_policy(FunctionName=arn)["Policy"]
     _admits(exam, arn, sender, policy, "lambda:InvokeFunction")
     with if_set("ResourceNotFoundException"):
-        ends = functions.get_function_event_invoke_config(FunctionName=arn).get("DestinationConfig")
+        name, _, qualifier = arn.partition(":function:")[2].partition(":")
+        ends = functions.get_function_event_invoke_config(
+            FunctionName=name, Qualifier=qualifier or "$LATEST"
+        ).get("DestinationConfig")
         on_failure = on_failure or (ends or {}).get("OnFailure", {}).get("Destination")
     if not on_failure:
         no_dead_letters(exam, arn, "An event on which it keeps failing", "the function")
@@ -115,8 +118,7 @@ def _invoked(exam: Examination, arn: str, sender: Sender, triggers: Sequence[Tri
 
 def _function(exam: Examination, arn: str, triggers: Sequence[Trigger]) -> Json:
     reply = exam.client(arn).get_function(FunctionName=arn)
-    listener = exam.listeners[arn]
-    listener.configuration = reply["Configuration"]
+    listener = exam.listeners.setdefault(arn, Listener(reply["Configuration"]))
     listener.triggers.update(triggers)
     if reply.get("Concurrency", {}).get("ReservedConcurrentExecutions") == 0:
         exam.find("disabled", arn, "Its reserved concurrency is 0, so it never runs.", "Raise it.")

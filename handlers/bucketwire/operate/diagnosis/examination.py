@@ -1,6 +1,5 @@
 """What a diagnosis has learnt so far."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -55,7 +54,7 @@ class Trigger:
 class Listener:
     """A function that the bucket's events reach."""
 
-    configuration: dict[str, Any] = field(default_factory=dict)
+    configuration: dict[str, Any]
     triggers: set[Trigger] = field(default_factory=set)
 
 
@@ -64,7 +63,7 @@ class Examination:
         self.account, self.bucket, self.region = account, bucket, region
         self.bucket_arn = f"arn:{account.client('s3', region).meta.partition}:s3:::{bucket}"
         self.diagnosis = Diagnosis(bucket=bucket)
-        self.listeners: defaultdict[str, Listener] = defaultdict(Listener)
+        self.listeners: dict[str, Listener] = {}
 
     def client(self, arn: str) -> Any:
         _, _, service, region, _ = arn.split(":", 4)

@@ -58,7 +58,7 @@ def _true_triggers(exam: Examination) -> Iterator[tuple[str, set[Trigger]]]:
 
     @cache
     def wirings() -> dict[str | None, Wiring]:
-        found = {}
+        found: dict[str | None, Wiring] = {}
         with exam.reading("The stacks that hold handlers' filters"):
             cloudformation = exam.account.client("cloudformation", exam.region)
             for stack in every(cloudformation, "describe_stacks", "Stacks"):

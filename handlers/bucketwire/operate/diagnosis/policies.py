@@ -17,7 +17,7 @@ def several(value: Any) -> list[Any]:
 
 def statements(policy: str | Mapping[str, Any] | None) -> list[Statement]:
     document = json.loads(policy) if policy and isinstance(policy, str) else policy or {}
-    return several(document.get("Statement"))  # type: ignore[union-attr]
+    return several(document.get("Statement"))
 
 
 def allows(

@@ -33,15 +33,15 @@ def doctor(bucket: str, *, session: Any = None) -> Diagnosis:
     if "/" in bucket:
         raise OperateError(f"{bucket!r} is no bucket's name. Leave out the key or prefix.")
     account = Account(session)
+    s3 = account.client("s3")
     try:
-        reply = account.client("s3").head_bucket(Bucket=bucket)
+        settings = s3.get_bucket_notification_configuration(Bucket=bucket)
     except Exception as error:
-        if error_code(error) == "404":
+        if error_code(error) == "NoSuchBucket":
             raise OperateError(f"There is no bucket {bucket!r}.") from None
         raise
-    region = reply.get("BucketRegion") or account.client("s3").meta.region_name
+    region = s3.head_bucket(Bucket=bucket).get("BucketRegion") or s3.meta.region_name
     exam = Examination(account, bucket, region)
-    settings = exam.client(exam.bucket_arn).get_bucket_notification_configuration(Bucket=bucket)
     for listing, field in _DESTINATIONS.items():
         for notification in settings.get(listing, ()):
             _notification(exam, notification, notification[field])
