@@ -3,12 +3,11 @@
 import io
 import json
 import os
+import sys
 import threading
 import time
 from collections import Counter
-
-from botocore.awsrequest import AWSResponse
-from botocore.httpsession import URLLib3Session
+from importlib import import_module
 
 BODY = b"x" * 1024
 ENVIRONMENT = {
@@ -39,9 +38,16 @@ class CannedAws:
         self._items = {}
         self._lock = threading.Lock()
         os.environ.update(ENVIRONMENT)
-        URLLib3Session.send = self._send
+        sys.meta_path.insert(0, self)
+
+    def find_spec(self, name, path, target=None):
+        """Step in while botocore is imported, so that each contender pays for that its own way."""
+        if name == "botocore.endpoint":
+            import_module("botocore.httpsession").URLLib3Session.send = self._send
 
     def _send(self, request):
+        from botocore.awsrequest import AWSResponse
+
         target = request.headers.get("X-Amz-Target", b".GetObject")
         operation = target.decode().rpartition(".")[2]
         if self.latency:

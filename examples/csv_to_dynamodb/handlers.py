@@ -8,6 +8,12 @@ load_sales = csv_to_dynamodb(
     table="sales",
     partition_key="shop",
     sort_key="sale",
-    columns={"day": "date", "quantity": "integer", "total": "decimal", "gift": "boolean"},
+    columns={
+        "day": "date",
+        "item": "string",
+        "quantity": "integer",
+        "total": "decimal",
+        "gift": "boolean",
+    },
     receipts="loaded/",
 )

@@ -12,6 +12,6 @@ class CsvToDynamoDbStack(Stack):
     def __init__(self, scope: Construct, id: str) -> None:
         super().__init__(scope, id)
         wire = BucketWire(self, "Wire", bucket=example_bucket(self))
-        route = wire.queue(load_sales, timeout=Duration.minutes(5))
+        route = wire.queue(load_sales, memory_size=1024, timeout=Duration.minutes(5))
         CfnOutput(self, "DeadLetterQueueUrl", value=route.dead_letter_queue.queue_url)
         CfnOutput(self, "TableName", value=wire.resources["sales"].table_name)

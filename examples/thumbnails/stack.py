@@ -12,5 +12,5 @@ class ThumbnailsStack(Stack):
     def __init__(self, scope: Construct, id: str) -> None:
         super().__init__(scope, id)
         wire = BucketWire(self, "Wire", bucket=example_bucket(self))
-        route = wire.queue(thumbnail)
+        route = wire.queue(thumbnail, memory_size=1024)
         CfnOutput(self, "DeadLetterQueueUrl", value=route.dead_letter_queue.queue_url)

@@ -6,6 +6,12 @@ convert_orders = to_parquet(
     name="convert_orders",
     prefix="orders/",
     to="lake/orders/",
-    columns={"order": "string", "day": "date", "quantity": "integer", "price": "decimal(12,2)"},
+    columns={
+        "order": "string",
+        "day": "date",
+        "quantity": "integer",
+        "price": "decimal(12,2)",
+        "item": "string",
+    },
     partition_by="day",
 )

@@ -12,5 +12,5 @@ class ValidateStack(Stack):
     def __init__(self, scope: Construct, id: str) -> None:
         super().__init__(scope, id)
         wire = BucketWire(self, "Wire", bucket=example_bucket(self))
-        route = wire.queue(check_orders, timeout=Duration.minutes(5))
+        route = wire.queue(check_orders, memory_size=1024, timeout=Duration.minutes(5))
         CfnOutput(self, "DeadLetterQueueUrl", value=route.dead_letter_queue.queue_url)

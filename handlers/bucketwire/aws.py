@@ -1,10 +1,11 @@
 """Shared AWS clients, made on first use from the standard configuration."""
 
-import gc
 import os
 import threading
 from functools import lru_cache
 from typing import Any
+
+from bucketwire.startup import loading, model_reader
 
 # A change to any of these means another account or endpoint, and so another session.
 _SETTINGS = ("AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION", "AWS_PROFILE", "AWS_ACCESS_KEY_ID")
@@ -50,19 +51,15 @@ def error_code(error: BaseException) -> str | None:
 
 @lru_cache(maxsize=32)
 def _client(service: str, validate: bool, settings: tuple[str | None, ...]) -> Any:
-    # Loading the SDK and its models makes many objects and no garbage to collect.
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
+    with loading():
         config = client_config(service, validate=validate)
         return _session(settings).create_client(service, config=config)
-    finally:
-        if collecting:
-            gc.enable()
 
 
 @lru_cache(maxsize=1)
 def _session(settings: tuple[str | None, ...]) -> Any:
     import botocore.session
 
-    return botocore.session.get_session()
+    session = botocore.session.get_session()
+    session.get_component("data_loader").file_loader = model_reader()
+    return session

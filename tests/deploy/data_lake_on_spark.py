@@ -31,7 +31,7 @@ def test_an_upload_becomes_parquet_and_a_broken_one_fails_alone(example, tmp_pat
         run_job(run["Arguments"], example.bucket, mirror, script)
         report = key_of(run["Arguments"]["--report"])
         example.put(report, (mirror / report).read_bytes())
-        end_run(example, run, "SUCCEEDED")
+        end_run(example, run)
 
     wanted = {keys["orders.json"]: "loaded", keys["broken.json"]: "failed"}
     example.wait_until(lambda: announced() == wanted, "both notices")

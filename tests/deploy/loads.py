@@ -59,9 +59,17 @@ def key_of(url):
     return url.split("/", 3)[3]
 
 
-def end_run(example, run, state):
-    """The emulator sends no state events of its own."""
-    detail = {"jobName": run["JobName"], "jobRunId": run["Id"], "state": state, "message": state}
-    entry = {"Source": "aws.glue", "DetailType": "Glue Job State Change"}
-    reply = example.client("events").put_events(Entries=[entry | {"Detail": json.dumps(detail)}])
-    assert reply["FailedEntryCount"] == 0
+def end_run(example, run):
+    """The emulator sends no state events, and only AWS may put one on a bus as `aws.glue`.
+
+    So the test asks whether the deployed rule would match, and puts it in that rule's queue.
+    """
+    event = json.loads((ROOT / "events" / "glue-job-succeeded.json").read_text())
+    event["detail"] |= {"jobName": run["JobName"], "jobRunId": run["Id"]}
+    events, sqs, body = example.client("events"), example.client("sqs"), json.dumps(event)
+    (rule,) = example.resources("AWS::Events::Rule").values()
+    pattern = events.describe_rule(Name=rule)["EventPattern"]
+    assert events.test_event_pattern(EventPattern=pattern, Event=body)["Result"]
+    (target,) = events.list_targets_by_rule(Rule=rule)["Targets"]
+    url = sqs.get_queue_url(QueueName=target["Arn"].rpartition(":")[2])["QueueUrl"]
+    sqs.send_message(QueueUrl=url, MessageBody=body)

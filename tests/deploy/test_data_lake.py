@@ -18,7 +18,7 @@ def test_uploads_are_checked_and_launched_and_each_files_outcome_recorded(exampl
         assert run["Arguments"]["--output"] == f"s3://{example.bucket}/parquet/"
         report = {"failed": {f"s3://{example.bucket}/{bad}": "line 2"}}
         example.put(key_of(run["Arguments"]["--report"]), json.dumps(report))
-        end_run(example, run, "SUCCEEDED")
+        end_run(example, run)
 
     example.wait_until(lambda: announced() == {good: "loaded", bad: "failed"}, "both notices")
     assert example.keys("loaded/raw/a b+c/") == [f"loaded/{good}"]

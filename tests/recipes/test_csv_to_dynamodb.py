@@ -39,7 +39,7 @@ def test_rows_become_typed_items_and_the_file_leaves_a_receipt(local_bucket):
         "shop": {"S": "Köln"},
         "sale": {"S": "00124"},
         "day": {"S": "2026-03-16"},
-        "Item": {"S": "Eichentisch"},
+        "item": {"S": "Eichentisch"},
         "quantity": {"N": "1"},
         "total": {"N": "1250.00"},
         "gift": {"BOOL": True},
@@ -68,6 +68,23 @@ def test_timestamps_sort_in_order_of_time(local_bucket):
 def test_file_without_rows_leaves_a_receipt(local_bucket):
     local_bucket.deliver(loader(), local_bucket.upload("in/a.csv", "id,n\n"))
     assert json.loads(local_bucket.read("loaded/a.csv.json"))["rows"] == 0
+
+
+def test_file_of_no_bytes_is_a_failed_export(local_bucket):
+    assert local_bucket.deliver(loader(), local_bucket.upload("in/a.csv", "")) == ["rejected"]
+    assert local_bucket.keys("loaded/") == []
+
+
+def test_full_last_row_may_be_named_total(local_bucket):
+    local_bucket.deliver(loader(), local_bucket.upload("in/a.csv", "id,n\nShell,1\nTotal,2"))
+    assert stock(loader()) == {"Shell": "1", "Total": "2"}
+
+
+@pytest.mark.parametrize(("trim", "id", "note"), [(False, "a", " b "), (True, " a ", "b")])
+def test_spaces_are_kept_unless_trimmed(local_bucket, trim, id, note):
+    event = local_bucket.upload("in/a.csv", f"id,n,note\n{id}, 1 , b ")
+    local_bucket.deliver(loader(trim=trim), event)
+    assert items(loader()) == [{"id": {"S": "a"}, "n": {"N": "1"}, "note": {"S": note}}]
 
 
 def test_last_row_of_a_key_wins_and_no_request_repeats_one(local_bucket):
@@ -130,11 +147,12 @@ def test_refused_write_leaves_no_receipt(local_bucket, code, outcome):
         (f"{'é' * 1025},4,", "2,048 bytes"),
         (f"d,4,{'é' * 210_000}", "400 KB"),
         ("d,4,5,6", "4 fields"),
+        ("Total,6,", "a row of totals"),
     ],
     ids=lambda value: value[:20],
 )
 def test_file_with_a_bad_row_loads_nothing(local_bucket, row, cause):
-    event = local_bucket.upload("in/a.csv", f"id,n,note\na,1,\nb,2,\nc,3,\n{row}\n")
+    event = local_bucket.upload("in/a.csv", f"id,n,note\na,1,\nb,2,\nc,3,x\n{row}\n")
     assert local_bucket.deliver(loader(), event) == ["rejected"]
     (letter,) = local_bucket.dead_letters()
     assert "in/a.csv line 5: " in letter["reason"]

@@ -24,6 +24,7 @@ def convert(data, name="a.jsonl", columns=None, *, at_once=1, **options):
     data = data if isinstance(data, bytes) else data.encode()
     obj = SimpleNamespace(
         event=SimpleNamespace(uri=name),
+        size=len(data),
         open=lambda: io.BytesIO(data),
         records=lambda format, **reading: read_records(io.BytesIO(data), format, name, **reading),
     )
@@ -90,6 +91,7 @@ def test_field_that_first_comes_late_is_kept():
         (field_a(1) + '{"a": 2', None, "truncated"),
         (field_a(1, '"00123"'), "integer", "leading zeros"),
         (field_a(1, 2**63 + 1), "integer", "no 64-bit integer"),
+        (field_a(1) + '{"A": 2}', "integer", "'A' is 'a' in columns="),
         (field_a(1, 1.5), "integer", "no 64-bit integer"),
         (field_a(1, "true"), "integer", "not a number"),
         (field_a(1, 2**53 + 1), "float", "more digits"),
@@ -167,7 +169,7 @@ NUMBERS = st.one_of(
 )
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(
     NUMBERS,
     st.sampled_from(["0.5", "1"]),

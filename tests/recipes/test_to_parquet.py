@@ -94,6 +94,8 @@ def test_overwrite_removes_the_parts_of_a_run_that_died(local_bucket):
         ("a.jsonl", lines(1.5), "cannot name a folder"),
         ("a.jsonl", '{"K": "y", "n": 1}', "lack the field 'k'"),
         ("a.jsonl", '{"k": "y"}', "no fields"),
+        ("a.csv", "", "without even a header"),
+        ("a.csv", "id,k,n\n1,y,2\nTotal,,2", "line 3: 'Total' looks like a row of totals"),
         ("a.log", "started", "Set format="),
     ],
     ids=lambda value: value[:20],

@@ -172,9 +172,8 @@ def test_schema_with_an_id_finds_its_own_parts():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"schema": {"items": {"$ref": "https://schemas.invalid/a.json"}}}, "Nothing is fetched"),
         ({"schema": {"not": {"$ref": "#/$defs/absent"}}}, "does not hold"),
-        ({"schema": {"$schema": "https://schemas.invalid/draft"}}, "no known draft"),
+        ({"schema": {"$schema": "urn:no-such-draft"}}, "no known draft"),
         ({"schema": {"type": "int"}}, r"wrong at \$.type"),
         ({"schema": {"pattern": "("}}, r"wrong at \$.pattern"),
         ({"schema": "order.json"}, "is a dict"),
@@ -185,6 +184,13 @@ def test_schema_with_an_id_finds_its_own_parts():
 def test_bad_declaration_is_refused(options, cause):
     with pytest.raises(ConfigError, match=cause):
         checker(**options)
+
+
+def test_schema_elsewhere_is_refused_and_not_fetched(tmp_path):
+    # Left to itself, jsonschema would open this address as it would any other.
+    (other := tmp_path / "other.json").write_text("{}")
+    with pytest.raises(ConfigError, match="Nothing is fetched"):
+        checker(schema={"items": {"$ref": other.as_uri()}})
 
 
 def test_interrupted_moves_end_right():

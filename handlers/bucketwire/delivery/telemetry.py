@@ -14,6 +14,7 @@ from bucketwire.delivery.work import Result, Task
 from bucketwire.events.envelopes import BACKFILL
 from bucketwire.events.model import ObjectEvent
 from bucketwire.outcome import Outcome
+from bucketwire.startup import loading
 
 if TYPE_CHECKING:
     from aws_lambda_powertools import Logger
@@ -129,7 +130,8 @@ def logger(stream: str = "stdout") -> "Logger":
 
 @cache
 def _logger(stream: str) -> "Logger":
-    from aws_lambda_powertools import Logger
+    with loading():
+        from aws_lambda_powertools import Logger
 
     # Powertools keeps one logger per service name, and only the worker logs to standard error.
     service = NAMESPACE if stream == "stdout" else f"{NAMESPACE}-worker"

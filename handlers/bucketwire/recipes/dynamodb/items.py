@@ -17,10 +17,11 @@ _ITEM_BYTES = 400 * 1024
 _POWERS = range(-130, 126)
 
 
-def to_item(row: Mapping[str, str], cells: Cells, keys: Sequence[str]) -> Item:
+def to_item(row: Mapping[str, str], cells: Cells, keys: Sequence[str], *, trim: bool) -> Item:
     """An empty cell gives no attribute, since an index refuses an empty key."""
     item = {}
-    for column, text in row.items():
+    for column, cell in row.items():
+        text = cell.strip() if trim else cell
         value = cells.read(column, text) if column in cells.types else text
         if value is not None and value != "":
             item[column] = {"S": value} if isinstance(value, str) else _attribute(column, value)
@@ -60,7 +61,7 @@ def _check_key(column: str, attribute: dict[str, Any] | None, limit: int) -> Non
         raise Misfit(f"the key column {shown(column)} is empty. Fill it in, or remove the row.")
     text = attribute.get("S", "")
     if text != text.strip():
-        unseen = Misfit("has a space around it, and no look-up would find that key. Remove it.")
+        unseen = Misfit("has a space around it, which look-ups would miss. Set trim=True.")
         raise unseen.of(column, text)
     if len(text.encode()) > limit:
         raise Misfit(f"is longer than a key's {limit:,} bytes. Shorten it.").of(column, text)

@@ -13,6 +13,7 @@ import pyarrow as pa
 from bucketwire import Reject, S3Object
 from bucketwire.recipes.columns.cells import Cells
 from bucketwire.recipes.columns.declared import ColumnType, Files
+from bucketwire.recipes.columns.exports import refuse_totals, refuse_zero_bytes
 from bucketwire.recipes.columns.misfit import Misfit, shown
 from bucketwire.recipes.parquet.json_lines import StartAgain, arrow_tables, has_decimals
 from bucketwire.recipes.parquet.shapes import Column, Fields, Inferred, as_decimals, as_floats
@@ -42,6 +43,7 @@ class Tables:
     def __init__(
         self, obj: S3Object, files: Files, types: Mapping[str, ColumnType], header: list[str]
     ) -> None:
+        self._obj = obj
         self._uri = obj.event.uri
         self._records = partial(files.records, obj, header)
         self._cells = Cells(types, files, self._records)
@@ -51,7 +53,8 @@ class Tables:
         if format in ("parquet", "lines", "text"):
             raise Reject(f"{self._uri} is read as {format}, not as CSV, JSON or XML. Set format=.")
         self._is_csv = format == "csv"
-        self._open = obj.open
+        if self._is_csv:
+            refuse_zero_bytes(obj)
         self._try_arrow = (
             format in ("json", "json-lines")
             and not files.reading
@@ -61,7 +64,9 @@ class Tables:
         self._fields = Fields(declared, self._undeclared)
 
     def __iter__(self) -> Iterator[Any]:
+        last: list[Any] = []
         for batch in self._records().batches(RECORDS_AT_ONCE):
+            last = [*last[-1:], *batch[-2:]]
             try:
                 table = self._table(batch)
             except Misfit as misfit:
@@ -71,13 +76,15 @@ class Tables:
                 yield from self._by_arrow(table.schema)
                 return
             yield table
+        if self._is_csv and last:
+            refuse_totals(self._obj, batch.places[-1], last)
 
     def _by_arrow(self, schema: Any) -> Iterator[Any]:
         staged = {n: _STAGED[t.name] for n, t in self._cells.types.items() if t.name in _STAGED}
         parsed = [(field.name, staged.get(field.name, field.type)) for field in schema]
         if not parsed or has_decimals(pa.struct(parsed)):
             raise StartAgain
-        for table in arrow_tables(self._open(), pa.schema(parsed)):
+        for table in arrow_tables(self._obj.open(), pa.schema(parsed)):
             columns = [
                 self._unstaged(n, table[n]) if n in staged else table[n] for n in schema.names
             ]
@@ -108,6 +115,11 @@ class Tables:
         return Reject(f"{self._uri} from {batch.places[0]}: {misfit}")
 
     def _undeclared(self, name: str) -> Column:
+        for declared in self._cells.types:
+            if declared.casefold() == name.casefold():  # Athena and Spark take them for one.
+                raise Misfit(
+                    f"the field {shown(name)} is {shown(declared)} in columns=. Rename it."
+                )
         return InferredText(self._decimal_mark) if self._is_csv else Inferred((name,), self._count)
 
     def _declared(self, name: str, values: list[Any]) -> Any:
