@@ -129,7 +129,7 @@ def test_one_powertools_record_is_taken():
         ({"bucketwire": "backfill", "format": 2}, "Upgrade bucketwire"),
         ("[" * 100_000, "Expected JSON"),
     ],
-    ids=lambda value: str(value)[:30],
+    ids=lambda value: str(value)[:24],
 )
 def test_anything_else_is_an_error_that_says_what_was_found(payload, words):
     with pytest.raises(EventError, match=words):
