@@ -1,11 +1,19 @@
 """Assembles the commands, and turns errors meant for people into one line."""
 
-import pkgutil
-from importlib import import_module
-
 import typer
 
-from bucketwire import cli
+from bucketwire.cli import (
+    backfill,
+    dead_letters,
+    doctor,
+    event,
+    invoke,
+    read,
+    replay,
+    run,
+    status,
+    worker,
+)
 from bucketwire.cli.terminal import complain
 from bucketwire.errors import BucketwireError
 
@@ -22,11 +30,8 @@ def _about() -> None:
     """Run, inspect and operate handlers of S3 uploads."""
 
 
-for _found in pkgutil.iter_modules(cli.__path__):
-    if _found.name not in {"main", "__main__"}:
-        _module = import_module(f"bucketwire.cli.{_found.name}")
-        if hasattr(_module, "commands"):
-            app.add_typer(_module.commands)
+for _module in (run, invoke, event, read, worker, status, dead_letters, backfill, replay, doctor):
+    app.add_typer(_module.commands)
 
 
 def main() -> None:

@@ -19,7 +19,7 @@ def read_parquet(source: Source, start: Anchor) -> Iterator[Block]:
         import pyarrow
     except ImportError:
         raise ConfigError(
-            "Reading Parquet needs pyarrow. Install bucketwire[parquet] and, so that it is "
+            "Reading Parquet needs pyarrow. Install it and, so that it is "
             'bundled, give on_records format="parquet" or suffix=".parquet".'
         ) from None
     with _seekable(source) as file:

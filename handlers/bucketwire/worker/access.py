@@ -1,9 +1,33 @@
-"""A client for reading objects with other credentials, or from another store, than the rest."""
+"""How a worker reaches AWS. Its source bucket may be in another account, or another store."""
 
+import os
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from bucketwire.aws import client_config
+from bucketwire.delivery.services import Services
 from bucketwire.errors import ConfigError
+from bucketwire.ledger.memory import MemoryLedger
+
+
+def worker_services(
+    profile: str | None, role_arn: str | None, endpoint_url: str | None, warn: Callable[[str], None]
+) -> Services:
+    ledger = None
+    if not os.environ.get("BUCKETWIRE_LEDGER_TABLE"):
+        ledger = MemoryLedger()
+        warn(
+            "There is no ledger table, so delivery is at-least-once: only this process recognises "
+            "repeats, order and checkpoints. Set BUCKETWIRE_LEDGER_TABLE."
+        )
+    services = Services.from_environment(ledger)
+    if not (profile or role_arn or endpoint_url):
+        return services
+    reader = s3_client(profile=profile, role_arn=role_arn, endpoint_url=endpoint_url)
+    # Output to the source bucket goes the way that reads do.
+    output = services.s3 if services.output_bucket else None
+    return replace(services, s3=lambda: reader, output_s3=output)
 
 
 def s3_client(*, profile: str | None, role_arn: str | None, endpoint_url: str | None) -> Any:

@@ -1,7 +1,6 @@
 """The worker: a driver of the delivery engine that polls a queue."""
 
 import math
-import os
 import signal
 import threading
 import time
@@ -9,26 +8,24 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from functools import partial
 
 from bucketwire import aws
 from bucketwire.delivery.engine import Engine
-from bucketwire.delivery.messages import Receipt, deliver_messages
+from bucketwire.delivery.messages import deliver_messages
 from bucketwire.delivery.queues import queue_message
 from bucketwire.delivery.run import Deadline
-from bucketwire.delivery.services import Services
 from bucketwire.delivery.telemetry import Telemetry, logger
-from bucketwire.delivery.work import Consumer, Result
+from bucketwire.delivery.work import Consumer
 from bucketwire.errors import ConfigError
 from bucketwire.handlers.base import BaseHandler
 from bucketwire.handlers.objects import Handler
-from bucketwire.ledger.memory import MemoryLedger
 from bucketwire.outcome import Outcome
-from bucketwire.worker.access import s3_client
+from bucketwire.worker.access import worker_services
 from bucketwire.worker.held import Held
 from bucketwire.worker.intake import Intake, Received
 from bucketwire.worker.raw import RawConsumer
+from bucketwire.worker.tally import Tally
 from bucketwire.worker.turns import TurnTakingEngine
 
 _METRICS_EVERY = 60
@@ -60,22 +57,19 @@ class Worker:
         self._queue_url, self._drain, self._visibility = queue_url, drain, visibility
         self._stopping = False
         self._fatal: BaseException | None = None
-        self._outcomes: Counter[Outcome] = Counter()
-        self._counting = threading.Lock()
-        self._stuck: set[str] = set()
-        self._dead_letters = 0
 
-        services = _services(s3_profile, s3_role_arn, s3_endpoint_url)
+        services = worker_services(s3_profile, s3_role_arn, s3_endpoint_url, _warn)
         consumer: Consumer = handler
         if raw:
             if not isinstance(handler, Handler):
                 raise ConfigError(f"raw needs a handler of objects, and {handler.name} is none.")
             consumer = RawConsumer(handler, services.bucket or queue_url.rpartition("/")[2])
         self._telemetry = Telemetry(handler.name, stream="stderr")
+        self._tally = Tally(self._telemetry, handler.max_attempts)
         # Stopping is a deadline: nothing more is claimed, and records pause at a checkpoint.
         deadline = Deadline(lambda: 0 if self._stopping else math.inf, lease_seconds=visibility)
         engine = Engine if handler.threads == 1 else TurnTakingEngine
-        self._engine = engine(consumer, services, self._record, deadline)
+        self._engine = engine(consumer, services, self._tally.record, deadline)
 
         sqs = aws.client("sqs")
         self._held = Held(sqs, queue_url, visibility=visibility, warn=_warn)
@@ -122,12 +116,12 @@ class Worker:
         self._telemetry.flush()
         if self._fatal:
             raise self._fatal
-        return self._outcomes
+        return self._tally.outcomes
 
     @property
     def given_up(self) -> int:
         """Dead letters sent and, when draining without a queue for them, bad messages left."""
-        return self._dead_letters + len(self._stuck)
+        return self._tally.dead_letters + len(self._tally.stuck)
 
     def stop(self) -> None:
         """Finish what is running, hand the rest back, and let `run` return."""
@@ -137,7 +131,7 @@ class Worker:
         if not received:
             if self._drain and not self._held:
                 with suppress(Exception):  # In an outage, the next empty poll asks again.
-                    if self._intake.count() <= len(self._stuck):
+                    if self._intake.count() <= len(self._tally.stuck):
                         self.stop()
             return
         handles = [message["ReceiptHandle"] for message in received]
@@ -174,26 +168,10 @@ class Worker:
         ]
         receipts = deliver_messages(self._engine, messages, threads=1)
         for each, receipt in zip(received, receipts, strict=True):
-            if self._drain:
-                self._note_if_stuck(receipt)
+            if self._drain and self._engine.services.dead_letters is None:
+                self._tally.note_if_stuck(receipt)
             self._held.end(each["ReceiptHandle"], receipt.retry_in)
         self._intake.release(len(received))
-
-    def _note_if_stuck(self, receipt: Receipt) -> None:
-        """With no dead-letter queue, a bad message may never leave, and draining must end."""
-        limit = self._engine.handler.max_attempts
-        hopeless = self._engine.services.dead_letters is None and any(
-            result.outcome is Outcome.REJECTED or (result.row and result.row.attempts >= limit)
-            for result in receipt.results
-            if result.retry_in is not None
-        )
-        (self._stuck.add if hopeless else self._stuck.discard)(receipt.message.id)
-
-    def _record(self, result: Result) -> None:
-        with self._counting:
-            self._outcomes[result.outcome] += 1
-            self._dead_letters += result.dead_lettered
-        self._telemetry.record(result)
 
     def _renew(self, ended: threading.Event) -> None:
         while not ended.wait(self._visibility / 3):
@@ -210,23 +188,6 @@ class Worker:
         except BaseException as error:
             self._fatal = self._fatal or error
             self.stop()
-
-
-def _services(profile: str | None, role_arn: str | None, endpoint_url: str | None) -> Services:
-    ledger = None
-    if not os.environ.get("BUCKETWIRE_LEDGER_TABLE"):
-        ledger = MemoryLedger()
-        _warn(
-            "There is no ledger table, so delivery is at-least-once: only this process recognises "
-            "repeats, order and checkpoints. Set BUCKETWIRE_LEDGER_TABLE."
-        )
-    services = Services.from_environment(ledger)
-    if not (profile or role_arn or endpoint_url):
-        return services
-    reader = s3_client(profile=profile, role_arn=role_arn, endpoint_url=endpoint_url)
-    # Output to the source bucket goes the way that reads do.
-    output = services.s3 if services.output_bucket else None
-    return replace(services, s3=lambda: reader, output_s3=output)
 
 
 @contextmanager
