@@ -1,5 +1,6 @@
 """Shared AWS clients, made on first use from the standard configuration."""
 
+import json
 import os
 import threading
 from functools import lru_cache
@@ -12,14 +13,15 @@ _SETTINGS = ("AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION", "AWS_PROFILE", "AWS_ACCES
 _creating = threading.Lock()
 
 
-def client(service: str, *, validate: bool = True) -> Any:
+def client(service: str, *, verbatim: bool = False) -> Any:
     """A botocore client: importing boto3 on top of it would only slow the cold start.
 
-    Validating parameters is a fifth of a call's CPU time, and wasted on those that we build.
+    `verbatim` is for DynamoDB calls whose parameters are the request's JSON as they stand.
+    Checking them against the API's model, and copying them by it, is a third of a call's CPU time.
     """
     settings = tuple(map(os.environ.get, _SETTINGS))
     with _creating:
-        return _client(service, validate, settings)
+        return _client(service, verbatim, settings)
 
 
 def forget_clients() -> None:
@@ -28,7 +30,7 @@ def forget_clients() -> None:
     _session.cache_clear()
 
 
-def client_config(service: str, *, validate: bool = True) -> Any:
+def client_config(service: str, **options: Any) -> Any:
     from botocore.config import Config
 
     return Config(
@@ -39,7 +41,7 @@ def client_config(service: str, *, validate: bool = True) -> Any:
         read_timeout=10 if service == "dynamodb" else 30,
         max_pool_connections=256,
         tcp_keepalive=True,
-        parameter_validation=validate,
+        **options,
     )
 
 
@@ -50,10 +52,24 @@ def error_code(error: BaseException) -> str | None:
 
 
 @lru_cache(maxsize=32)
-def _client(service: str, validate: bool, settings: tuple[str | None, ...]) -> Any:
+def _client(service: str, verbatim: bool, settings: tuple[str | None, ...]) -> Any:
     with loading():
-        config = client_config(service, validate=validate)
-        return _session(settings).create_client(service, config=config)
+        config = client_config(service, parameter_validation=not verbatim)
+        made = _session(settings).create_client(service, config=config)
+    if verbatim:
+        made.meta.events.register_last("before-parameter-build", _encode)
+        made.meta.events.register_first("before-call", _send_encoded)
+    return made
+
+
+def _encode(params: dict[str, Any], context: dict[str, Any], **_: Any) -> None:
+    context["verbatim"] = json.dumps(params, separators=(",", ":")).encode()
+    for name in params.keys() - {"TableName"}:  # That one helps to choose the endpoint.
+        del params[name]
+
+
+def _send_encoded(params: dict[str, Any], context: dict[str, Any], **_: Any) -> None:
+    params["body"] = context["verbatim"]
 
 
 @lru_cache(maxsize=1)

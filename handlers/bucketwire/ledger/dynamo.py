@@ -13,6 +13,9 @@ from bucketwire.ledger.store import Conflict
 FORMAT = 1
 
 _FIELDS = tuple(field.name for field in fields(Row))
+# A field at its default is left out, unless a condition tests it or people search by it.
+_ALWAYS = {"revision", "order", "lease_until", "looked_up", "seen_at", "state"}
+_UNSAID = [(f.name, None if f.name in _ALWAYS else f.default) for f in fields(Row)]
 # AND binds tighter than OR, and DynamoDB refuses redundant parentheses.
 _OURS = "#owner = :owner AND revision <= :revision"
 _VACANT = f"attribute_not_exists(id) OR expiration < :now OR {_OURS}"
@@ -102,7 +105,9 @@ class DynamoLedger:
 
 def to_item(row: Row) -> dict[str, Any]:
     item = {
-        name: _attribute(value) for name in _FIELDS if (value := getattr(row, name)) is not None
+        name: _attribute(value)
+        for name, unsaid in _UNSAID
+        if (value := getattr(row, name)) != unsaid
     }
     item["format"] = _attribute(FORMAT)
     return item

@@ -19,8 +19,8 @@ def read_parquet(source: Source, start: Anchor) -> Iterator[Block]:
         import pyarrow
     except ImportError:
         raise ConfigError(
-            "Reading Parquet needs pyarrow. Install it and, so that it is "
-            'bundled, give on_records format="parquet" or suffix=".parquet".'
+            "Reading Parquet needs pyarrow. Install it and, so that it is bundled, "
+            'give on_records format="parquet" or suffix=".parquet".'
         ) from None
     with _seekable(source) as file:
         try:
