@@ -24,12 +24,6 @@ def client(service: str, *, verbatim: bool = False) -> Any:
         return _client(service, verbatim, settings)
 
 
-def forget_clients() -> None:
-    """For a mock of AWS, which only reaches the clients made after it was imported."""
-    _client.cache_clear()
-    _session.cache_clear()
-
-
 def client_config(service: str, **options: Any) -> Any:
     from botocore.config import Config
 

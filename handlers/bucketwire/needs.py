@@ -12,6 +12,8 @@ from typing import Any, ClassVar, Literal
 from bucketwire import aws
 from bucketwire.errors import ConfigError
 
+__all__ = ["GlueJob", "Need", "Queue", "Table", "Topic"]
+
 KeyType = Literal["S", "N", "B"]
 
 

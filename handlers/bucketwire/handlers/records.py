@@ -27,17 +27,14 @@ class SetAside:
 
     prefix: str
 
-    @property
-    def keys(self) -> Keys:
-        return Keys(self.prefix, ".jsonl")
 
-    def keep(self, bad: list[BadRecord], obj: S3Object) -> None:
-        """One object for a batch's bad records, under a key that a repeat of the batch shares."""
-        bad = sorted(bad, key=lambda record: record.place.index)
-        ending = f"/{obj.event_id}-{bad[0].place.index:010}{self.keys.suffix}"
-        folder = f"{self.prefix}{obj.relative_key}".encode()[: _LONGEST_KEY - len(ending)]
-        lines = "".join(f"{json.dumps(_entry(record, obj))}\n" for record in bad)
-        obj.write(folder.decode(errors="ignore") + ending, lines, "application/x-ndjson")
+def _keep(bad: list[BadRecord], obj: S3Object, keys: Keys) -> None:
+    """One object for a batch's bad records, under a key that a repeat of the batch shares."""
+    bad = sorted(bad, key=lambda record: record.place.index)
+    ending = f"/{obj.event_id}-{bad[0].place.index:010}{keys.suffix}"
+    folder = f"{keys.prefix}{obj.relative_key}".encode()[: _LONGEST_KEY - len(ending)]
+    lines = "".join(f"{json.dumps(_entry(record, obj))}\n" for record in bad)
+    obj.write(folder.decode(errors="ignore") + ending, lines, "application/x-ndjson")
 
 
 def _entry(bad: BadRecord, obj: S3Object) -> dict[str, Any]:
@@ -78,9 +75,9 @@ class RecordsHandler(Handler):
                 f'Handler {self.name!r}: on_error is "reject" or SetAside("some/prefix/"), '
                 f"not {on_error!r}."
             )
-        self._set_aside = on_error if isinstance(on_error, SetAside) else None
+        self._set_aside = None if on_error == "reject" else Keys(on_error.prefix, ".jsonl")
         if self._set_aside:
-            self.writes += (self._set_aside.keys,)
+            self.writes += (self._set_aside,)
         if Kind.REMOVED in self.kinds:
             raise ConfigError(
                 f"Handler {self.name!r}: a removed object has no records. "
@@ -121,7 +118,7 @@ class RecordsHandler(Handler):
                 run.emitted = True
                 self.function(batch, obj)
             if bad and self._set_aside:
-                self._set_aside.keep(bad, obj)
+                _keep(bad, obj, self._set_aside)
             run.counts.update(records=len(batch), bad_records=len(bad))
             bad.clear()
             if batch.position is None:

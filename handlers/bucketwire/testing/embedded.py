@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 from unittest import mock
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
+
+from botocore.httpsession import URLLib3Session
 
 from bucketwire import aws
 from bucketwire.errors import ConfigError
@@ -14,15 +16,14 @@ from bucketwire.events.samples import ACCOUNT, REGION
 from bucketwire.needs import GlueJob, Need, Queue, Table, Topic
 
 try:
-    # Only clients made after this import are intercepted, so it cannot wait until first use.
     from moto import mock_aws
     from moto.core.botocore_stubber import BotocoreStubber
+    from moto.core.models import botocore_stubber
     from moto.s3.models import s3_backends
 except ImportError as error:
     raise ConfigError(
         "Running locally needs moto. Install bucketwire with its [local] extra."
     ) from error
-aws.forget_clients()
 
 _SETTINGS = {
     "AWS_ACCESS_KEY_ID": "testing",
@@ -43,7 +44,7 @@ def embedded_aws() -> Iterator[None]:
         if not name.startswith(("AWS_", "BUCKETWIRE_"))
     }
     lock = threading.RLock()
-    process_request = BotocoreStubber.process_request
+    process_request, send = BotocoreStubber.process_request, URLLib3Session.send
 
     def one_at_a_time(stubber: BotocoreStubber, request: Any) -> Any:
         # Unlocked, two racing conditional writes can both win. Locked, a long poll stalls all.
@@ -51,7 +52,16 @@ def embedded_aws() -> Iterator[None]:
         with nullcontext() if polling else lock:
             return _refused_copy(request) or process_request(stubber, request)
 
+    def stay_here(session: Any, request: Any) -> Any:
+        # moto misses the clients that were made before its import, with whatever credentials.
+        if (reply := botocore_stubber("before-send", request)) is not None:
+            return reply
+        if (host := urlsplit(request.url).hostname) not in ("127.0.0.1", "::1", "localhost"):
+            raise ConfigError(f"A local run cannot reach {host}. Leave out the client's endpoint.")
+        return send(session, request)
+
     with (
+        mock.patch.object(URLLib3Session, "send", stay_here),
         mock.patch.dict(os.environ, kept | _SETTINGS, clear=True),
         mock.patch.object(BotocoreStubber, "process_request", one_at_a_time),
         mock_aws(),
@@ -77,8 +87,11 @@ def create(need: Need) -> str:
     match need:
         case Table():
             keys = [need.partition_key, *filter(None, [need.sort_key])]
-            table = client.create_table(
-                TableName=f"local-{need.id}",
+            name = f"local-{need.id}"
+            if name in client.list_tables()["TableNames"]:  # One local bucket is inside another.
+                return name
+            client.create_table(
+                TableName=name,
                 BillingMode="PAY_PER_REQUEST",
                 AttributeDefinitions=[
                     {"AttributeName": name, "AttributeType": kind} for name, kind in keys
@@ -88,7 +101,7 @@ def create(need: Need) -> str:
                     for (name, _), role in zip(keys, ("HASH", "RANGE"), strict=False)
                 ],
             )
-            return str(table["TableDescription"]["TableName"])
+            return name
         case Queue():
             name = need.name or need.id
             fifo = {"FifoQueue": "true"} if name.endswith(".fifo") else {}
