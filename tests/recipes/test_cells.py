@@ -56,6 +56,7 @@ def test_date_with_one_reading_is_read(text):
         ("date", "01/02/2024", {"beside": ["02/13/2024"]}, date(2024, 1, 2)),
         ("date", "02/02/2024", {}, date(2024, 2, 2)),
         ("date", "01/02/24", {"date_format": "%d/%m/%y"}, date(2024, 2, 1)),
+        ("date", "01122024", {"date_format": "%d%m%Y"}, date(2024, 12, 1)),
         ("date", "2024-01-02", {"date_format": "%d/%m/%y"}, date(2024, 1, 2)),
     ],
 )
@@ -80,6 +81,8 @@ def test_timestamp_is_an_instant(text):
         ("decimal", "12,5", {"decimal_mark": "."}, "not a number"),
         *[("decimal", t, {}, "not a number") for t in ("NaN", "1_0", "$5", "5%", "1,23,4", "-")],
         *[("decimal", t, {}, "not a number") for t in ("٣", "--1", "1.2.3", "9" * 5000, True)],
+        *[("decimal", t, {}, "not a number") for t in ("1.23,456", "1 23,456")],
+        ("date", "1122024", {"date_format": "%d%m%Y"}, "not a date"),
         ("integer", "00123", {}, "leading zeros"),
         ("integer", "1.5", {}, "no 64-bit integer"),
         ("integer", 2**63 + 1, {}, "no 64-bit integer"),

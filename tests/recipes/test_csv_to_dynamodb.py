@@ -147,6 +147,7 @@ def test_refused_write_leaves_no_receipt(local_bucket, code, outcome):
         (f"{'é' * 1025},4,", "2,048 bytes"),
         (f"d,4,{'é' * 210_000}", "400 KB"),
         ("d,4,5,6", "4 fields"),
+        ("ID,n,note", "repeats the header"),
         ("Total,6,", "a row of totals"),
     ],
     ids=lambda value: value[:20],

@@ -96,6 +96,7 @@ def test_overwrite_removes_the_parts_of_a_run_that_died(local_bucket):
         ("a.jsonl", '{"k": "y"}', "no fields"),
         ("a.csv", "", "without even a header"),
         ("a.csv", "id,k,n\n1,y,2\nTotal,,2", "line 3: 'Total' looks like a row of totals"),
+        ("a.csv", "k,n\ny,1\n\ufeffk,n\ny,2", "line 3: this row repeats the header"),
         ("a.log", "started", "Set format="),
     ],
     ids=lambda value: value[:20],

@@ -24,6 +24,7 @@ _PLAIN = [
     )
 ]
 _EITHER_WAY = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4})", re.ASCII)
+_RUN_TOGETHER = re.compile("%[dmyY]%[dmyY]")
 _CLOCK = re.compile(
     r"(?:T|,? )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<part>\d+))?)?"
     r"(?:[ \u202f]?(?P<half>[AP])M)? ?(?P<offset>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?\Z",
@@ -45,7 +46,10 @@ def readings(text: str, date_format: str | None) -> dict[str, datetime]:
 def _days(text: str, date_format: str | None) -> dict[str, date]:
     if date_format:
         with suppress(ValueError):
-            return {"": datetime.strptime(text, date_format).date()}  # noqa: DTZ007
+            day = datetime.strptime(text, date_format).date()  # noqa: DTZ007
+            # A spreadsheet drops the zero of 01122024, and strptime would make that 11 February.
+            if not _RUN_TOGETHER.search(date_format) or day.strftime(date_format) == text:
+                return {"": day}
     orders = {}
     if plain := next(filter(None, (pattern.fullmatch(text) for pattern in _PLAIN)), None):
         orders[""] = plain["y"], _MONTH_NUMBERS.get(plain["m"].lower(), plain["m"]), plain["d"]

@@ -11,7 +11,11 @@ from bucketwire import ConfigError, Handler, Keys, Notes, Reject, S3Object, on_r
 from bucketwire.needs import KeyType, Table
 from bucketwire.recipes.columns.cells import Cells, Habits
 from bucketwire.recipes.columns.declared import ColumnType, FileOptions, Files, column_types
-from bucketwire.recipes.columns.exports import refuse_totals, refuse_zero_bytes
+from bucketwire.recipes.columns.exports import (
+    refuse_second_header,
+    refuse_totals,
+    refuse_zero_bytes,
+)
 from bucketwire.recipes.columns.misfit import Misfit
 from bucketwire.recipes.dynamodb.items import Item, identity, to_item
 from bucketwire.recipes.dynamodb.writer import put_all
@@ -102,6 +106,7 @@ class _Load:
         cells, rows = self._cells(obj, None), 0
         last: list[dict[str, str]] = []
         for batch in self.files.records(obj, self.types).batches(ROWS_PER_CHECKPOINT):
+            refuse_second_header(obj, batch)
             rows += len(self._items(batch, cells, obj))
             last = [*last[-1:], *batch[-2:]]
         if rows:

@@ -23,6 +23,7 @@ _TURNS = {
 }
 # The fast, coarse steps stop at this multiple of the final size, and Lanczos does the rest.
 _GAP = 2
+_CLEAR = 255
 
 
 class Picture:
@@ -77,6 +78,8 @@ class Picture:
             image = Image.alpha_composite(white, image).convert("RGB")
         image.info = {}  # EXIF and XMP would turn it again, and tell where it was taken.
         settings = {"quality": quality} if format in ("JPEG", "WEBP", "AVIF") else {}
+        if image.mode == "RGBA" and format == "GIF":
+            image, settings = _with_clear_colour(image), {"transparency": _CLEAR}
         output = io.BytesIO()
         image.save(output, format, icc_profile=self._profile, **settings)
         return output.getvalue(), f"image/{format.lower()}"
@@ -87,6 +90,14 @@ class Picture:
         across, down = box[::-1] if self._sideways else box
         scale = min(across / width, down / height, 1)
         return max(round(width * scale), 1), max(round(height * scale), 1)
+
+
+def _with_clear_colour(image: Image.Image) -> Image.Image:
+    """A GIF has one clear colour. Pillow would blend it with the nearly clear, and so lose it."""
+    clear = image.getchannel("A").point(lambda alpha: 255 * (alpha < 128))
+    indexed = image.convert("RGB").quantize(_CLEAR)
+    indexed.paste(_CLEAR, mask=clear)
+    return indexed
 
 
 def _in_eight_bits(image: Image.Image) -> Image.Image:

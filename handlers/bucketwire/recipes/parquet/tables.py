@@ -13,7 +13,11 @@ import pyarrow as pa
 from bucketwire import Reject, S3Object
 from bucketwire.recipes.columns.cells import Cells
 from bucketwire.recipes.columns.declared import ColumnType, Files
-from bucketwire.recipes.columns.exports import refuse_totals, refuse_zero_bytes
+from bucketwire.recipes.columns.exports import (
+    refuse_second_header,
+    refuse_totals,
+    refuse_zero_bytes,
+)
 from bucketwire.recipes.columns.misfit import Misfit, shown
 from bucketwire.recipes.parquet.json_lines import StartAgain, arrow_tables, has_decimals
 from bucketwire.recipes.parquet.shapes import Column, Fields, Inferred, as_decimals, as_floats
@@ -71,6 +75,8 @@ class Tables:
                 table = self._table(batch)
             except Misfit as misfit:
                 raise self._located(misfit, batch) from None
+            if self._is_csv:
+                refuse_second_header(self._obj, batch)
             try_arrow, self._try_arrow = self._try_arrow, False
             if try_arrow and batch.position:  # The first batch has shown the schema.
                 yield from self._by_arrow(table.schema)
