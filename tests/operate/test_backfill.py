@@ -156,7 +156,7 @@ def test_a_dry_run_changes_nothing_and_its_manifest_keeps_keys_as_text(stack):
         stack.bucket.upload(key)
 
     with recording() as calls:
-        report = backfill(STACK, "note", dry_run=True, manifest=(manifest := io.StringIO()))
+        report = backfill(STACK, "note", write_manifest=(manifest := io.StringIO()))
 
     assert report.sent == 2
     assert set(calls) == {"DescribeStacks", "DescribeTable", "ListObjectsV2", "BatchGetItem"}

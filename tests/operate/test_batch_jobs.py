@@ -57,6 +57,14 @@ def test_s3_generates_the_manifest_from_the_filter_the_match_and_the_times(stack
     }
 
 
+def test_a_handler_of_the_whole_bucket_sends_no_empty_filter(stack, jobs):
+    stack.wire(on_object(name="all")(print), batch_operations=SETUP)
+
+    batch_backfill(STACK, "all")
+
+    assert "Filter" not in jobs[0]["ManifestGenerator"]["S3JobManifestGenerator"]
+
+
 def test_an_inventory_is_pinned_by_its_etag(stack, jobs):
     stack.wire(note, batch_operations=SETUP)
     etag = stack.bucket.upload("inventory/manifest.json", "{}").etag
@@ -73,7 +81,7 @@ def test_an_inventory_is_pinned_by_its_etag(stack, jobs):
 def test_a_forced_job_from_a_written_manifest_reruns_an_awkward_key_once(stack, jobs):
     stack.wire(note, batch_operations=SETUP)
     stack.upload(note, 'in/a b+c,"é"%20.txt')
-    backfill(STACK, "note", force=True, dry_run=True, manifest=(manifest := io.StringIO()))
+    backfill(STACK, "note", force=True, write_manifest=(manifest := io.StringIO()))
     stack.bucket.upload("keys.csv", manifest.getvalue())
 
     batch_backfill(STACK, "note", manifest="s3://local-bucket/keys.csv", force=True)

@@ -2,6 +2,7 @@ import fnmatch
 from itertools import product
 
 import pytest
+from botocore.exceptions import ClientError
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -162,6 +163,31 @@ def test_what_may_not_be_read_is_named_and_the_rest_still_checked(stack):
     assert "role/react: These credentials are not allowed" in found.unchecked[0]
     with pytest.raises(OperateError, match="There is no bucket 'nope'"):
         doctor("nope")
+
+
+def test_one_closed_subscription_hides_no_other(stack):
+    arn, asked = topic(redrive=None), []
+    aws.client("sns").subscribe(TopicArn=arn, Protocol="sqs", Endpoint=queue("two", ("sns", arn)))
+    notify(arn)
+
+    def close_the_first(operation, parameters, call):
+        asked.append(operation)
+        if operation == "GetSubscriptionAttributes" and asked.count(operation) == 1:
+            raise ClientError({"Error": {"Code": "AuthorizationError"}}, operation)
+        return call()
+
+    with intercepting(close_the_first):
+        found = doctor(BUCKET)
+
+    assert [finding.code for finding in found.findings] == ["no-dead-letter-queue"]
+    assert len(found.unchecked) == 1
+
+
+def test_it_needs_no_right_to_list_the_bucket(stack):
+    notify((queue(), "dt=1/"))
+
+    with refusing("HeadBucket", "403"):
+        assert [finding.code for finding in doctor(BUCKET).findings] == ["unencoded-filter"]
 
 
 @given(st.lists(st.text("ab*?", max_size=3), min_size=1, max_size=2))

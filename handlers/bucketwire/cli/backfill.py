@@ -31,18 +31,19 @@ commands = typer.Typer()
 
 @commands.command()
 def backfill(
-    handler: Annotated[str, typer.Argument(metavar="HANDLER", help="Its name.")],
+    handler: Annotated[str, typer.Argument(metavar="HANDLER", help="The name of the handler.")],
     stack: Stack,
-    prefix: Annotated[str, Option(help="Only keys that start with this.")] = "",
+    prefix: Annotated[str, Option(metavar="TEXT", help="Only keys that start with this.")] = "",
     since: Annotated[str | None, Option(metavar="TIME", help=f"Modified from. {TIME}")] = None,
     until: Annotated[str | None, Option(metavar="TIME", help="Modified before.")] = None,
     rate: Annotated[
-        float | None, Option(help="The most objects to send in a second.  [default: 100]")
+        float | None,
+        Option(metavar="N", help="The most messages to send in a second.  [default: 100]"),
     ] = None,
     force: Annotated[bool, Option("--force", help="Rerun what is handled already.")] = False,
     include_forgotten: IncludeForgotten = False,
     ignore_match: Annotated[
-        bool, Option("--ignore-match", help="Go on without what cannot be checked of a Match.")
+        bool, Option("--ignore-match", help="Go on if the Match of its route cannot be checked.")
     ] = False,
     restart: Annotated[bool, Option("--restart", help="Do not resume: begin again.")] = False,
     dry_run: DryRun = False,
@@ -79,7 +80,7 @@ def backfill(
         options |= {
             "rate": 100 if rate is None else rate,
             "restart": restart,
-            "manifest": write_manifest and files.enter_context(_created(write_manifest)),
+            "write_manifest": write_manifest and files.enter_context(_created(write_manifest)),
         }
         return _sweep(stack, handler, options, as_json, listing=dry_run and not write_manifest)
 

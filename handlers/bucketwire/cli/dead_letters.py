@@ -15,8 +15,10 @@ from bucketwire.errors import BucketwireError
 if TYPE_CHECKING:
     from bucketwire.operate import DeadLetter, DeadLetters
 
-Key = Annotated[str | None, Option(help="A key, an s3:// address or a letter's id.")]
-Prefix = Annotated[str, Option(help="Only keys that start with this.")]
+Key = Annotated[
+    str | None, Option(metavar="TEXT", help="A key, an s3:// address or a letter's id.")
+]
+Prefix = Annotated[str, Option(metavar="TEXT", help="Only keys that start with this.")]
 Reason = Annotated[str, Option(metavar="TEXT", help="Only reasons that hold this text.")]
 
 _EXAMPLES = 5
@@ -65,7 +67,7 @@ def show(
     prefix: Prefix = "",
     reason: Reason = "",
     file: Annotated[
-        Path | None, Option(metavar="BODY", help="Download the letter's object to this file.")
+        Path | None, Option(metavar="PATH", help="Download the letter's object to this file.")
     ] = None,
     profile: Profile = None,
     region: Region = None,

@@ -22,12 +22,12 @@ DryRun = Annotated[bool, Option("--dry-run", help="Say what would be done, and c
 Handlers = Annotated[
     list[str] | None, Option("--handler", metavar="NAME", help="Only this handler. Repeatable.")
 ]
-Rate = Annotated[float, Option(help="The most messages to send in a second.")]
+Rate = Annotated[float, Option(metavar="N", help="The most messages to send in a second.")]
 IncludeForgotten = Annotated[
     bool,
     Option(
         "--include-forgotten",
-        help="Also what is older than the ledger remembers, which may so run a second time.",
+        help="Also what is older than the ledger remembers, even though it may run twice.",
     ),
 ]
 TIME = "An ISO 8601 time, UTC unless it says otherwise, or an age such as 90m, 36h or 7d."

@@ -17,7 +17,9 @@ commands = typer.Typer()
 
 @commands.command()
 def replay(
-    handlers: Annotated[list[str], typer.Argument(metavar="HANDLER...", help="Their names.")],
+    handlers: Annotated[
+        list[str], typer.Argument(metavar="HANDLER", help="The handlers to send to.")
+    ],
     stack: Stack,
     since: Annotated[str, Option(metavar="TIME", help=TIME)],
     until: Annotated[str | None, Option(metavar="TIME", help="[default: now]")] = None,

@@ -47,7 +47,7 @@ def backfill(
     ignore_match: bool = False,
     restart: bool = False,
     dry_run: bool = False,
-    manifest: TextIO | None = None,
+    write_manifest: TextIO | None = None,
     each: Callable[[ObjectEvent, str], object] = lambda obj, standing: None,
     progress: Callable[[Backfill], object] = lambda so_far: None,
     session: Any = None,
@@ -55,18 +55,19 @@ def backfill(
     """Send the objects that `handler` has not finished with or, with `force`, all of them.
 
     The same call takes up where an interrupted one stopped. `each` gets every object that is to
-    be sent, with its standing, and `manifest` a line for it that S3 Batch Operations reads.
-    `progress` gets the counts after every page.
+    be sent, with its standing, and `progress` the counts after every page. With `write_manifest`
+    nothing is sent, and that file gets a line for each object that S3 Batch Operations reads.
     """
     pace, (start, end) = Pace(rate), span(since, until)
+    dry_run = dry_run or write_manifest is not None
     account = Account(session)
     wiring = the_one(wirings_of(account, stack), handler)
     prefix = narrowed(wiring, prefix, ignore_match=ignore_match)
 
     def found(obj: ObjectEvent, standing: Standing) -> None:
         each(obj, standing)
-        if manifest:
-            manifest.write(manifest_line(obj, versions=wiring.versions == "all"))
+        if write_manifest:
+            write_manifest.write(manifest_line(obj, versions=wiring.versions == "all"))
 
     # A message in progress may have been lost, and a second one does no harm.
     sends = {Standing.NEVER_HANDLED, Standing.IN_PROGRESS}

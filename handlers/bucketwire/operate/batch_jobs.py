@@ -90,11 +90,9 @@ def batch_backfill(
     if manifest:
         request["Manifest"] = _manifest(account, wiring, manifest, buckets, setup["bucket"])
     else:
-        generator = {
-            "SourceBucket": buckets + wiring.bucket,
-            "EnableManifestOutput": False,
-            "Filter": _filter(wiring, prefix, start, end),
-        }
+        generator = {"SourceBucket": buckets + wiring.bucket, "EnableManifestOutput": False}
+        if conditions := _filter(wiring, prefix, start, end):
+            generator["Filter"] = conditions
         request["ManifestGenerator"] = {"S3JobManifestGenerator": generator}
     job_id = None if dry_run else account.client("s3control").create_job(**request)["JobId"]
     report = f"s3://{setup['bucket']}/{REPORTS}/{f'job-{job_id}/' if job_id else ''}"

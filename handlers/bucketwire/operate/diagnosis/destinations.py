@@ -53,13 +53,21 @@ def _topic(exam: Examination, arn: str, sender: Sender, triggers: Sequence[Trigg
         if not own.startswith("arn:"):
             exam.find("disabled", arn, f"The subscription of {to} is unconfirmed.", "Confirm it.")
             continue
-        settings = sns.get_subscription_attributes(SubscriptionArn=own)["Attributes"]
-        if not settings.get("RedrivePolicy"):
-            no_dead_letters(exam, arn, f"A message that cannot be sent to {to}", "the subscription")
-        policy = json.loads(settings.get("FilterPolicy") or "{}")
-        keys = patterns.alternatives(policy, "Records", "s3", "object", "key")
-        narrowed = [trigger.narrowed(glob) for trigger in triggers for glob in keys]
-        follow(exam, to, Sender("sns", arn), narrowed)
+        # Only its owner may read a subscription, and that may be another account.
+        with exam.reading(own):
+            settings = sns.get_subscription_attributes(SubscriptionArn=own)["Attributes"]
+            _subscribed(exam, arn, to, settings, triggers)
+
+
+def _subscribed(
+    exam: Examination, topic: str, to: str, settings: Json, triggers: Sequence[Trigger]
+) -> None:
+    if not settings.get("RedrivePolicy"):
+        no_dead_letters(exam, topic, f"A message that cannot be sent to {to}", "the subscription")
+    policy = json.loads(settings.get("FilterPolicy") or "{}")
+    keys = patterns.alternatives(policy, "Records", "s3", "object", "key")
+    narrowed = [trigger.narrowed(glob) for trigger in triggers for glob in keys]
+    follow(exam, to, Sender("sns", topic), narrowed)
 
 
 def _queue(exam: Examination, arn: str, sender: Sender, triggers: Sequence[Trigger]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote_plus, unquote_plus
 
 from bucketwire.aws import error_code
-from bucketwire.operate.account import Account, OperateError, every, plain_errors
+from bucketwire.operate.account import DENIED, Account, OperateError, every, plain_errors
 from bucketwire.operate.diagnosis import globs, patterns
 from bucketwire.operate.diagnosis.destinations import Sender, follow, no_dead_letters
 from bucketwire.operate.diagnosis.examination import Diagnosis, Examination, Trigger
@@ -40,20 +40,33 @@ def doctor(bucket: str, *, session: Any = None) -> Diagnosis:
         if error_code(error) == "NoSuchBucket":
             raise OperateError(f"There is no bucket {bucket!r}.") from None
         raise
-    region = s3.head_bucket(Bucket=bucket).get("BucketRegion") or s3.meta.region_name
+    region = _region(s3, bucket)
     exam = Examination(account, bucket, region)
     for listing, field in _DESTINATIONS.items():
         for notification in settings.get(listing, ()):
             _notification(exam, notification, notification[field])
     with exam.reading("The default event bus"):
         for rule in every(account.client("events", region), "list_rules", "Rules"):
-            _rule(exam, rule, switched_on="EventBridgeConfiguration" in settings)
+            with exam.reading(rule["Arn"]):
+                _rule(exam, rule, switched_on="EventBridgeConfiguration" in settings)
     find_loops(exam)
     found = exam.diagnosis
     if not (found.reached or found.findings or found.unchecked):
         problem = "No notification or EventBridge rule takes its events."
         exam.find("no-route", exam.bucket_arn, problem, "Wire it, if anything should react to it.")
     return found
+
+
+def _region(s3: Any, bucket: str) -> str:
+    """HeadBucket takes s3:ListBucket, which a reader of settings may lack, but tells it anyway."""
+    try:
+        reply = s3.head_bucket(Bucket=bucket)
+    except Exception as error:
+        if error_code(error) not in DENIED:
+            raise
+        reply = error.response  # type: ignore[attr-defined]
+    headers = reply.get("ResponseMetadata", {}).get("HTTPHeaders", {})
+    return str(headers.get("x-amz-bucket-region") or s3.meta.region_name)
 
 
 def _notification(exam: Examination, notification: Mapping[str, Any], to: str) -> None:
