@@ -9,9 +9,8 @@ from constructs import Construct
 
 from bucketwire.errors import ConfigError
 from bucketwire.handlers.base import BaseHandler
-from bucketwire_cdk.bundling import sdk
 from bucketwire_cdk.bundling.entry_point import find_entry_point, importable_entry_point
-from bucketwire_cdk.bundling.installed import Dependencies, check_installed, parse
+from bucketwire_cdk.bundling.installed import Dependencies, check_installed
 from bucketwire_cdk.bundling.parts import Part, dependency_parts, source_part
 from bucketwire_cdk.bundling.reach import Reach, trace
 from bucketwire_cdk.bundling.sources import package_files
@@ -64,12 +63,7 @@ def _bundle(handler: BaseHandler, asked: list[str], target: Target, scope: Const
     parts += dependency_parts(dependencies, target)
     for message in _doubts(reach, dependencies, parts):
         Annotations.of(scope).add_warning_v2("bucketwire:bundling", f"{handler.name}: {message}")
-
-    theirs = [f for name, f in reach.sources.items() if name.partition(".")[0] != "bucketwire"]
-    whole_sdk = any(parse(one).name == "botocore" for one in wanted) or any(
-        map(sdk.computes_a_service_name, theirs)
-    )
-    return Bundle(as_code(parts, whole_sdk=whole_sdk), entry_point)
+    return Bundle(as_code(parts), entry_point)
 
 
 def _doubts(reach: Reach, dependencies: Dependencies, parts: list[Part]) -> Iterator[str]:

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 # Raise this when equal inputs come to give another bundle. Every function is then redeployed.
-_FORMAT = 1
+_FORMAT = 2
 
 
 def digest(*values: object) -> str:

@@ -12,7 +12,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from bucketwire.errors import ConfigError
-from bucketwire_cdk.bundling import sdk, wheels
+from bucketwire_cdk.bundling import wheels
 from bucketwire_cdk.bundling.folders import cached, digest, files_under, make_once, scratch
 from bucketwire_cdk.bundling.installed import Dependencies, Installed
 from bucketwire_cdk.bundling.target import Target
@@ -25,13 +25,10 @@ _INSTALLER_FILES = ("INSTALLER", "RECORD", "REQUESTED", "direct_url.json", "uv_*
 
 @dataclass(frozen=True)
 class Part:
-    """`words` are its strings that could name an AWS service."""
-
     folder: Path
     digest: str
     sizes: dict[str, int]
     versions: dict[str, str]
-    words: list[str]
 
 
 def source_part(top: str, files: Files, target: Target) -> Part:
@@ -90,7 +87,6 @@ def _build(place: Path, target: Target, fill: Callable[[Path], None]) -> None:
         # Taken before compiling, because equal source does not always marshal to equal bytes.
         "digest": _digest(files, target),
         "versions": {canonicalize_name(one.name): one.version for one in distributions},
-        "words": sorted(sdk.words_in(files)),
     }
     target.compile(folder)
     sizes = {}

@@ -10,7 +10,6 @@ from aws_cdk import BundlingOptions, BundlingOutput, DockerImage, ILocalBundling
 from aws_cdk import aws_lambda as lambda_
 
 from bucketwire.errors import ConfigError
-from bucketwire_cdk.bundling import sdk
 from bucketwire_cdk.bundling.folders import digest, scratch
 from bucketwire_cdk.bundling.parts import Part
 
@@ -18,18 +17,12 @@ MIB = 2**20
 LIMIT = 250 * MIB
 
 
-def as_code(parts: list[Part], *, whole_sdk: bool) -> lambda_.Code:
-    words = {word for part in parts for word in part.words}
-    files = {
-        name: (part.folder, size)
-        for part in parts
-        for name, size in part.sizes.items()
-        if whole_sdk or not sdk.is_unused_model(name, words)
-    }
+def as_code(parts: list[Part]) -> lambda_.Code:
+    files = {name: (part.folder, size) for part in parts for name, size in part.sizes.items()}
     _check_size(files)
     return lambda_.Code.from_asset(
         str(scratch()),
-        asset_hash=digest(whole_sdk, sorted(part.digest for part in parts)),
+        asset_hash=digest(sorted(part.digest for part in parts)),
         bundling=BundlingOptions(
             local=_Copier(files),
             image=DockerImage.from_registry("unused"),

@@ -102,7 +102,6 @@ def test_a_runtime_that_cannot_be_built_for_is_refused(project, name, message):
 
 def test_functions_of_one_app_share_an_asset_only_if_their_bundles_are_equal(project, tmp_path):
     from aws_cdk import App, Stack, aws_s3
-    from aws_cdk.assertions import Template
 
     from bucketwire_cdk import BucketWire
 
@@ -111,13 +110,15 @@ def test_functions_of_one_app_share_an_asset_only_if_their_bundles_are_equal(pro
         "from bucketwire import on_object\nhandle = on_object(name='{0}', prefix='{0}/')(print)"
     )
     project.write({f"shop/{name}.py": source.format(name) for name in "abc"})
-    stack = Stack(App(outdir=str(tmp_path / "out")), "Shop")
+    app = App(outdir=str(tmp_path / "out"), builtin_cloud_formation_validation=False)
+    stack = Stack(app, "Shop")
     wire = BucketWire(stack, "Wire", bucket=aws_s3.Bucket(stack, "Bucket"))
 
     for name, requirements in {"a": [], "b": [], "c": ["prices"]}.items():
         wire.queue(importlib.import_module(f"shop.{name}").handle, requirements=requirements)
 
-    functions = Template.from_stack(stack).find_resources("AWS::Lambda::Function").values()
+    resources = app.synth().get_stack_by_name("Shop").template["Resources"].values()
+    functions = [one for one in resources if one["Type"] == "AWS::Lambda::Function"]
     zips = {
         one["Properties"]["Handler"]: one["Properties"]["Code"].get("S3Key") for one in functions
     }

@@ -53,6 +53,13 @@ def test_a_plain_handler_gets_the_installed_sdk_and_nothing_of_the_cli_or_cdk(pr
     assert built.warnings == []
 
 
+def test_a_client_can_be_made_for_a_service_that_the_code_never_names(project):
+    project.write({"shop/handlers.py": "from boto3 import client as connect\n<handler>"})
+
+    code = "import shop.handlers as h; print(h.connect('sesv2').meta.service_model.service_id)"
+    assert project.bundle().run(code) == "SESv2"
+
+
 def test_lazy_imports_count_and_those_that_never_run_in_lambda_do_not(project, lean):
     for name in ("eager", "lazy", "by_name", "typed", "scripted", "below", "asked", "extra"):
         requires = ["below", "extra; extra == 'more'", "typed; sys_platform == 'darwin'"]
