@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from aws_cdk import Token
+from aws_cdk import Names, Token
 from aws_cdk import aws_dynamodb as dynamodb
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_kms as kms
@@ -17,8 +17,20 @@ from bucketwire_cdk.findings import acknowledge_wildcards, at_synth
 from bucketwire_cdk.proofs.keysets import globs
 
 _READ = ("s3:GetObject", "s3:GetObjectVersion")
-_READ_TAGS = ("s3:GetObjectTagging", "s3:GetObjectVersionTagging")
-_WRITE = ("s3:PutObject", "s3:PutObjectTagging", "s3:AbortMultipartUpload")
+# CopyObject takes tags and annotations along, and needs leave to read and to write each.
+_COPY_FROM = (
+    "s3:GetObjectTagging",
+    "s3:GetObjectVersionTagging",
+    "s3:GetObjectAnnotation",
+    "s3:GetObjectVersionAnnotation",
+)
+_WRITE = (
+    "s3:PutObject",
+    "s3:PutObjectTagging",
+    "s3:PutObjectVersionTagging",  # A copy in parts is tagged afterwards, by its version.
+    "s3:PutObjectAnnotation",
+    "s3:AbortMultipartUpload",
+)
 _CONSUME = (
     "sqs:ReceiveMessage",
     "sqs:DeleteMessage",
@@ -37,7 +49,9 @@ class Access(iam.Policy):
     """A policy that lives beside the wiring, so the role may be in any stack without a cycle."""
 
     def __init__(self, scope: Construct, role: iam.IRole) -> None:
-        super().__init__(scope, "Access", roles=[role])
+        # CDK's default name lacks the stack's, so two stacks would overwrite it on a shared role.
+        name = Names.unique_resource_name(scope, max_length=128)
+        super().__init__(scope, "Access", policy_name=name, roles=[role])
         self._wildcards: dict[str, str] = {}
         self._granted: set[tuple[tuple[str, ...], tuple[str, ...]]] = set()
         at_synth(self, lambda: acknowledge_wildcards(self, self._wildcards))
@@ -68,7 +82,7 @@ class Access(iam.Policy):
 
     def read(self, bucket: s3.IBucket, sets: Sequence[Keys], *, to_copy: bool = False) -> None:
         if sets:
-            self._on_keys(_READ + _READ_TAGS if to_copy else _READ, bucket, sets, "reads")
+            self._on_keys(_READ + _COPY_FROM if to_copy else _READ, bucket, sets, "reads")
             # With a condition on the prefix, a missing key would answer 403 rather than 404.
             self.allow(["s3:ListBucket"], [bucket.bucket_arn])
             self.use_key(bucket.encryption_key)

@@ -127,8 +127,7 @@ class Consumer(Wired):
         self._grant_keys(access)
         access.consume(self.queue)
         access.send(self.dead_letter_queue)
-        # `Notes.scan` reads the whole table, which suits a report and not a run per object.
-        access.use_table(wire.ledger, "GetItem", "PutItem", *([] if self.filters else ["Scan"]))
+        access.use_table(wire.ledger, "GetItem", "PutItem", "Scan")
         given = self.options.get("resources", {})
         wire.needs.offered |= given.keys()
         for need in handler.needs:

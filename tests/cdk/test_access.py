@@ -55,6 +55,7 @@ def test_a_reader_may_do_this_and_nothing_else(template):
         "sqs:SendMessage": {"<WireReaderDeadLetters.Arn>"},
         "dynamodb:GetItem": {"<WireLedger.Arn>"},
         "dynamodb:PutItem": {"<WireLedger.Arn>"},
+        "dynamodb:Scan": {"<WireLedger.Arn>"},
         "logs:CreateLogStream": {"<WireReaderLogs.Arn>"},
         "logs:PutLogEvents": {"<WireReaderLogs.Arn>"},
     }
@@ -80,9 +81,16 @@ def test_with_an_output_bucket_the_source_is_only_read_and_cleared_of_its_input(
         "<Output.Arn>/out/*",
         "<Bucket.Arn>/move/*.csv",
     }
-    assert allowed["s3:GetObjectTagging"] == {"<Bucket.Arn>/move/*.csv"}
     assert allowed["kms:GenerateDataKey"] == {"<OutputKey.Arn>"}
     assert variables(template, "Mover")["BUCKETWIRE_OUTPUT_BUCKET"] == "<Output>"
+
+
+def test_a_copy_may_take_tags_and_annotations_along_between_versioned_buckets(template):
+    allowed = template.allowed("WireMoverAccess")
+    for part in ("Tagging", "VersionTagging", "Annotation", "VersionAnnotation"):
+        assert allowed[f"s3:GetObject{part}"] == {"<Bucket.Arn>/move/*.csv"}
+    for part in ("Tagging", "VersionTagging", "Annotation"):
+        assert allowed[f"s3:PutObject{part}"] == {"<Output.Arn>/out/*"}
 
 
 def test_a_key_known_by_its_alias_is_granted_by_that_alias(template):
