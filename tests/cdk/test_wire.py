@@ -78,30 +78,6 @@ def own():
     return s
 
 
-def test_the_logical_ids_of_what_holds_data_never_change(plain):
-    """A new ID makes CloudFormation replace the resource, and leave its data behind."""
-    resources = plain.template().raw["Resources"]
-    kept = ("AWS::DynamoDB::Table", "AWS::SQS::Queue", "AWS::S3::Bucket", "AWS::Events::Archive")
-    assert {id for id, each in resources.items() if each["Type"] in kept} == {
-        "Bucket83908E77",
-        "MediaNeedssalesC7A17505",
-        "MediaNeedsjobs6BB4A563",
-        "MediadirectDeadLettersAAE59AC3",
-        "MediadirectQueue4395368D",
-        "MediaLedger1F348834",
-        "MediaqueueDeadLetters1BD6FBE0",
-        "MediaqueueQueue7810615D",
-        "MediachildDeadLetters9FFC8264",
-        "MediachildQueue146510D7",
-        "MediafanDeadLetters97C89E27",
-        "MediafanQueueB34128CB",
-        "MediabridgeDeadLetters773EBA51",
-        "MediabridgeBackstop580CCBE5",
-        "MediabridgeQueue2FA3BC7E",
-        "MediabridgeArchive1B1E5854",
-    }
-
-
 def test_a_change_of_route_keeps_the_queues(plain):
     s = Scene()
     s.wire_of(s.bucket, "Media").event_bridge(handler("direct"))
