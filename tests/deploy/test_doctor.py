@@ -4,8 +4,8 @@ from bucketwire.operate import doctor
 from bucketwire.operate.wiring import wirings_in
 from examples.deployment import EXAMPLES
 
-# The routes example is deployed, examined and destroyed by its own script.
-SHARED = [name for name in EXAMPLES if name != "routes"]
+# No object starts anything in glue_workflow, and routes is deployed and destroyed by `verify`.
+SHARED = [name for name in EXAMPLES if name not in ("glue_workflow", "routes")]
 
 
 @pytest.mark.parametrize(
@@ -16,8 +16,7 @@ def test_doctor_finds_nothing_on_an_example(example, name, monkeypatch):
         monkeypatch.setenv(variable, example.env[variable])
     outputs = {"Outputs": [{"OutputValue": value} for value in example.outputs.values()]}
     wirings = [wiring for wiring in wirings_in(outputs) if wiring.filters]
-    if not wirings:
-        pytest.skip("No object starts any of its handlers.")
+    assert wirings
 
     for bucket in {wiring.bucket for wiring in wirings}:
         found = doctor(bucket)
