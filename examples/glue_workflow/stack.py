@@ -29,7 +29,11 @@ class GlueWorkflowStack(Stack):
             catalog_id=self.account,
             database_input={"name": id.lower().replace("-", "_")},
         )
-        self.workflow = glue.CfnWorkflow(self, "Workflow", max_concurrent_runs=1)
+        self._triggers_wait_for: list[Construct] = []
+        if self.node.try_get_context("emulator") != "true":  # ministack lacks this type.
+            workflow = glue.CfnWorkflow(self, "Workflow", name=id, max_concurrent_runs=1)
+            self._triggers_wait_for = [workflow]
+        self.workflow_name = id
         crawlers = [self._crawler("orders"), self._crawler("customers")]
         publish, report = self._job("Publish", "published/"), self._job("Report", "incidents/")
 
@@ -50,22 +54,25 @@ class GlueWorkflowStack(Stack):
             ],
         )
 
-        CfnOutput(self, "WorkflowName", value=self.workflow.ref)
+        CfnOutput(self, "WorkflowName", value=self.workflow_name)
 
     def _trigger(
         self, id: str, actions: list[dict], logical: str = "", conditions: list[dict] | None = None
     ) -> None:
         equal = [{"logicalOperator": "EQUALS", **each} for each in conditions or ()]
-        glue.CfnTrigger(
+        trigger = glue.CfnTrigger(
             self,
             id,
-            workflow_name=self.workflow.ref,
+            workflow_name=self.workflow_name,
             type="CONDITIONAL" if equal else "ON_DEMAND",
             actions=actions,
             predicate={"logical": logical, "conditions": equal} if equal else None,
             # A conditional trigger never fires until it is activated.
             start_on_creation=True if equal else None,
         )
+        # Glue refuses a trigger while another is being added to the same workflow.
+        trigger.node.add_dependency(*self._triggers_wait_for)
+        self._triggers_wait_for = [trigger]
 
     def _crawler(self, folder: str) -> str:
         crawler = glue.CfnCrawler(

@@ -1,6 +1,6 @@
 """One topic with three subscribers, of which the last is a plain queue."""
 
-from aws_cdk import Acknowledgment, CfnOutput, Duration, Stack, Validations
+from aws_cdk import CfnOutput, Duration, Stack
 from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
@@ -12,12 +12,14 @@ from examples.sales.handlers import fraud, warehouse
 class SalesStack(Stack):
     def __init__(self, scope: Construct, id: str) -> None:
         super().__init__(scope, id)
+        failed = sqs.Queue(self, "NotTrained", enforce_ssl=True, retention_period=Duration.days(14))
         # A training job reads this when it next runs, so events may wait for days.
         retraining = sqs.Queue(
-            self, "Retraining", enforce_ssl=True, retention_period=Duration.days(14)
-        )
-        Validations.of(retraining).acknowledge(
-            Acknowledgment(id="AwsSolutions-SQS3", reason="The training job owns its failures.")
+            self,
+            "Retraining",
+            enforce_ssl=True,
+            retention_period=Duration.days(10),
+            dead_letter_queue=sqs.DeadLetterQueue(queue=failed, max_receive_count=5),
         )
 
         wire = BucketWire(self, "Wire", bucket=example_bucket(self))

@@ -10,6 +10,7 @@ from bucketwire.triggers import (
     FeedRecord,
     GlueCrawlerEvent,
     QueueMessage,
+    ServiceEvent,
     Tick,
     config_rule,
     dms_task,
@@ -54,6 +55,11 @@ def crawled(event: GlueCrawlerEvent, bucket: Bucket) -> None:
 job_failed = notify(glue_job("load-sales", states=["FAILED", "TIMEOUT"]), name="job_failed")
 task_ended = notify(dms_task(), name="task_ended")
 rule_broken = notify(config_rule("s3-versioning"), name="rule_broken")
+
+
+@on_event({"source": ["shop"], "detail": {"amount": [{"numeric": [">", 100]}]}}, writes="review/")
+def large_refund(event: ServiceEvent, bucket: Bucket) -> None:
+    bucket.write(f"review/{event.id}.json", json.dumps(event.detail))
 
 
 @on_message(Queue("feedback"), writes="feedback/")

@@ -28,6 +28,7 @@ class TriggersStack(Stack):
         wire.on(handlers.job_failed)
         wire.on(handlers.task_ended)
         wire.on(handlers.rule_broken)
+        wire.on(handlers.large_refund)
         wire.on(handlers.keep_feedback)
         wire.on(handlers.price_order, source=orders)
         wire.queue(handlers.invoice)

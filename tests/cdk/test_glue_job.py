@@ -7,11 +7,12 @@ from tests.cdk.scene import Scene, handler
 
 pytestmark = pytest.mark.cdk
 
+ENV = {"account": "123456789012", "region": "eu-west-1"}
 convert = glue(name="convert", prefix="raw/orders-", suffix=".json")
 
 
 def wired(**options):
-    scene = Scene(env={"account": "123456789012", "region": "eu-west-1"})
+    scene = Scene(env=ENV)
     job = JsonToParquetJob(scene.stack, "Parquet", bucket=scene.bucket, handler=convert, **options)
     scene.wire.queue(convert, resources=job.resources)
     return scene
@@ -57,9 +58,40 @@ def test_a_loop_through_the_jobs_output_is_refused():
         scene.template()
 
 
-def test_a_job_that_would_own_the_whole_bucket_is_refused():
-    with pytest.raises(ConfigError, match="give it a folder"):
-        wired(output="")
+@pytest.mark.parametrize(
+    ("options", "says"), [({"output": ""}, "give it a folder"), ({"workers": 1}, "workers >= 2")]
+)
+def test_a_job_that_cannot_work_is_refused(options, says):
+    with pytest.raises(ConfigError, match=says):
+        wired(**options)
+
+
+def with_output_bucket(*, for_the_job):
+    scene = Scene(env=ENV)
+    lake = scene.imported("lake")
+    job = JsonToParquetJob(
+        scene.stack,
+        "Parquet",
+        bucket=scene.bucket,
+        handler=convert,
+        output_bucket=lake if for_the_job else None,
+    )
+    scene.wire.queue(convert, resources=job.resources, output_bucket=lake)
+    return scene.template()
+
+
+def test_the_job_reads_manifests_in_the_output_bucket_and_reports_in_the_source():
+    template = with_output_bucket(for_the_job=True)
+    job, report = template.allowed("ParquetAccess"), "<Bucket.Arn>/manifests/*.report.json"
+    assert template.allowed("WireconvertAccess")["s3:PutObject"] < job["s3:GetObject"]
+    assert (
+        report in job["s3:PutObject"] & template.allowed("WireconvertendedAccess")["s3:GetObject"]
+    )
+
+
+def test_a_job_that_could_not_read_its_manifests_is_refused():
+    with pytest.raises(RuntimeError, match="as output_bucket= too"):
+        with_output_bucket(for_the_job=False)
 
 
 def test_matillions_move_is_refused_while_another_handler_reads_the_files():

@@ -1,4 +1,4 @@
-"""What the deployed Glue and Matillion examples are driven and watched with."""
+"""Drives and watches deployed examples where the emulator does not play a service's part."""
 
 import json
 
@@ -14,9 +14,9 @@ def upload_samples(example, name, folder):
     return keys
 
 
-def subscribe(example, name):
-    """Gives a function that returns the state last announced for each key."""
-    sqs, topic = example.client("sqs"), example.outputs["ResultsTopicArn"]
+def inbox(example, name, topic):
+    """Gives a function that returns what the topic has published, in SNS's envelopes."""
+    sqs = example.client("sqs")
     url = sqs.create_queue(QueueName=name)["QueueUrl"]
     arn = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["QueueArn"])["Attributes"][
         "QueueArn"
@@ -30,9 +30,15 @@ def subscribe(example, name):
     policy = json.dumps({"Version": "2012-10-17", "Statement": [statement]})
     sqs.set_queue_attributes(QueueUrl=url, Attributes={"Policy": policy})
     example.client("sns").subscribe(TopicArn=topic, Protocol="sqs", Endpoint=arn)
+    return lambda: [json.loads(body) for body in example.messages(url)]
+
+
+def subscribe(example, name):
+    """Gives a function that returns the state last announced for each key."""
+    published = inbox(example, name, example.outputs["ResultsTopicArn"])
 
     def announced():
-        notices = [json.loads(json.loads(body)["Message"]) for body in example.messages(url)]
+        notices = [json.loads(each["Message"]) for each in published()]
         return {file["key"]: notice["state"] for notice in notices for file in notice["files"]}
 
     return announced
@@ -60,16 +66,23 @@ def key_of(url):
 
 
 def end_run(example, run):
-    """The emulator sends no state events, and only AWS may put one on a bus as `aws.glue`.
-
-    So the test asks whether the deployed rule would match, and puts it in that rule's queue.
-    """
     event = json.loads((ROOT / "events" / "glue-job-succeeded.json").read_text())
     event["detail"] |= {"jobName": run["JobName"], "jobRunId": run["Id"]}
+    send_as_service(example, event)
+
+
+def send_as_service(example, event):
+    """The emulator sends no service's events, and only AWS may put one on a bus as `aws.*`.
+
+    So the test asks which deployed rule would match, and puts it in that rule's queue.
+    """
     events, sqs, body = example.client("events"), example.client("sqs"), json.dumps(event)
-    (rule,) = example.resources("AWS::Events::Rule").values()
-    pattern = events.describe_rule(Name=rule)["EventPattern"]
-    assert events.test_event_pattern(EventPattern=pattern, Event=body)["Result"]
+
+    def matches(rule):
+        pattern = events.describe_rule(Name=rule)["EventPattern"]
+        return events.test_event_pattern(EventPattern=pattern, Event=body)["Result"]
+
+    (rule,) = filter(matches, example.resources("AWS::Events::Rule").values())
     (target,) = events.list_targets_by_rule(Rule=rule)["Targets"]
     url = sqs.get_queue_url(QueueName=target["Arn"].rpartition(":")[2])["QueueUrl"]
     sqs.send_message(QueueUrl=url, MessageBody=body)

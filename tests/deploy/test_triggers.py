@@ -9,6 +9,7 @@ import pytest
 
 from bucketwire.triggers.schedules import tick_message
 from examples.deployment import ROOT
+from tests.deploy.loads import inbox, send_as_service
 
 pytestmark = pytest.mark.deploy("triggers")
 
@@ -31,37 +32,13 @@ def read(example, key):
     return json.loads(example.wait_until(lambda: example.get(key), key))
 
 
-def publish(example, name):
-    event = sample(name)
-    entry = {
-        "Source": event["source"],
-        "DetailType": event["detail-type"],
-        "Resources": event["resources"],
-        "Detail": json.dumps(event["detail"]),
-    }
-    assert example.client("events").put_events(Entries=[entry])["FailedEntryCount"] == 0
-
-
 @pytest.fixture
 def alert(example, request):
     """Waits for an alert with the given subject."""
-    sqs, topic = example.client("sqs"), example.outputs["AlertsTopic"]
-    url = sqs.create_queue(QueueName=request.node.name[:80])["QueueUrl"]
-    arn = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=["QueueArn"])["Attributes"]
-    allow = {
-        "Effect": "Allow",
-        "Principal": {"Service": "sns.amazonaws.com"},
-        "Action": "sqs:SendMessage",
-        "Resource": arn["QueueArn"],
-    }
-    policy = json.dumps({"Version": "2012-10-17", "Statement": [allow]})
-    sqs.set_queue_attributes(QueueUrl=url, Attributes={"Policy": policy})
-    example.client("sns").subscribe(TopicArn=topic, Protocol="sqs", Endpoint=arn["QueueArn"])
-
-    def subjects():
-        return [json.loads(body)["Subject"] for body in example.messages(url)]
-
-    return lambda subject: example.wait_until(lambda: subject in subjects(), subject)
+    published = inbox(example, request.node.name[:80], example.outputs["AlertsTopic"])
+    return lambda subject: example.wait_until(
+        lambda: subject in [each["Subject"] for each in published()], subject
+    )
 
 
 def test_complete_set_runs_and_an_incomplete_one_is_reported(example, alert):
@@ -75,7 +52,7 @@ def test_complete_set_runs_and_an_incomplete_one_is_reported(example, alert):
         lambda: any(item["id"]["S"].endswith(key) for item in scan(TableName=table)["Items"]), key
     )
     after_the_deadline = datetime.now(UTC) + timedelta(minutes=31)
-    send(example, "aggregate_deadline", tick_message(after_the_deadline.isoformat()))
+    send(example, "aggregate-deadline", tick_message(after_the_deadline.isoformat()))
     alert("aggregate is still waiting for amer, emea")
     assert example.keys("totals/") == ["totals/whole.json"]
 
@@ -97,10 +74,21 @@ def test_schedule_reaches_its_function_which_runs_once_the_time_is_filled_in(exa
     assert read(example, "reports/2026-03-29.json")["until"] == "2026-03-29 23:00:00+00:00"
 
 
-def test_rules_bring_service_events_to_their_handlers(example, alert):
+def test_rule_brings_the_events_that_fit_a_pattern_of_ones_own(example):
+    entries = [
+        {"Source": "shop", "DetailType": "Refund", "Detail": json.dumps({"amount": amount})}
+        for amount in (100, 101)
+    ]
+    _, large = example.client("events").put_events(Entries=entries)["Entries"]
+    key = f"review/{large['EventId']}.json"
+    assert read(example, key) == {"amount": 101}
+    assert example.keys("review/") == [key]
+
+
+def test_each_services_event_fits_one_rule_whose_handler_takes_it(example, alert):
     for name in ("glue-crawler-succeeded", "glue-job-failed", "dms-task-stopped"):
-        publish(example, name)
-    publish(example, "config-rule-non-compliant")
+        send_as_service(example, sample(name))
+    send_as_service(example, sample("config-rule-non-compliant"))
     assert read(example, "catalogued/sales.json")["tablesUpdated"] == "1"
     alert("Glue job load-sales: FAILED")
     alert("DMS task SALESFULLLOAD: STOPPED")

@@ -14,7 +14,7 @@ from bucketwire.testing import LambdaContext, envelope, queue_batch
 from tests.faults import at_each_interruption, intercepting, recording
 from tests.recipes.loads import companion, states, subscribe, tick
 
-convert = glue(prefix="raw/", name="convert", arguments={"--mode": "fast"}, max_attempts=2)
+convert = glue(prefix="raw/", name="convert", arguments={"--pace": "fast"}, max_attempts=2)
 ended, check = companion(convert, "ended"), companion(convert, "check")
 JOB = GlueJob("job")
 A, B = "raw/a b+é.json", "raw/b.json"
@@ -84,7 +84,7 @@ def test_a_batch_starts_one_run_with_a_manifest_of_its_files(local_bucket):
     run = launch(local_bucket, A, B)
 
     assert len(runs()) == 1
-    assert run["Arguments"]["--mode"] == "fast"
+    assert run["Arguments"]["--pace"] == "fast"
     assert json.loads(local_bucket.read(key_of(run["Arguments"]["--manifest"])))["entries"] == [
         {"url": f"s3://{local_bucket.name}/{key}", "mandatory": True, "meta": {"content_length": 2}}
         for key in (A, B)
@@ -175,6 +175,14 @@ def test_an_object_deleted_while_it_waited_is_left_out(local_bucket):
     local_bucket.remove(A)
     assert local_bucket.deliver(convert, *uploads) == ["gone", "processed"]
     assert files_of(local_bucket, runs()[0]) == [B]
+
+
+def test_a_key_too_long_for_its_receipt_is_left_out(local_bucket):
+    longest = "raw/x" + "é" * 506
+    uploads = local_bucket.upload(longest + "x"), local_bucket.upload(longest)
+    assert local_bucket.deliver(convert, *uploads) == ["rejected", "processed"]
+    assert "under loaded/, its key would be over" in local_bucket.dead_letters()[0]["reason"]
+    assert files_of(local_bucket, runs()[0]) == [longest]
 
 
 def test_a_file_that_the_job_reports_fails_alone_and_gets_no_receipt(local_bucket):
@@ -290,7 +298,8 @@ def test_an_interrupted_ending_is_recorded_and_announced():
     [
         ({"prefix": ""}, "manifests='manifests/' overlaps prefix=''"),
         ({"receipts": "raw/done/"}, "receipts='raw/done/' overlaps prefix='raw/'"),
-        ({"arguments": {"mode": "x"}}, "write '--mode'"),
+        ({"arguments": {"pace": "x"}}, "write '--pace'"),
+        ({"arguments": {"--mode": "x"}}, "keeps the argument '--mode' for itself"),
         ({"arguments": {"--size": 1}}, "takes only strings"),
         ({"arguments": {"--manifest": "x"}}, "sets itself"),
         ({"files_per_launch": 251}, "1 to 250"),

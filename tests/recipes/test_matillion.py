@@ -122,6 +122,11 @@ def test_a_file_beyond_one_request_is_moved_in_parts(local_bucket, monkeypatch):
     assert local_bucket.read(f"success/{A}") == data
 
 
+def test_a_key_too_long_to_be_moved_is_not_launched(local_bucket):
+    assert local_bucket.deliver(load, local_bucket.upload("in/".ljust(1017, "x"))) == ["rejected"]
+    assert launches() == []
+
+
 def test_a_file_that_the_job_removed_is_still_recorded(local_bucket):
     message = launch(local_bucket, A)
     local_bucket.remove(A)

@@ -119,8 +119,9 @@ def test_notify_publishes_once_with_a_subject_that_sns_takes(local_bucket, sampl
         (lambda: glue_crawler(states=[]), "Started"),
         (lambda: dms_task("sales"), "ARN"),
         (lambda: on_event("aws.glue"), "takes a pattern"),
+        (lambda: notify(glue_job(), topic="arn:aws:sns:eu-west-1:1:mine"), "resources="),
     ],
 )
-def test_pattern_that_could_never_match_is_refused(declare, says):
+def test_declaration_that_cannot_work_is_refused(declare, says):
     with pytest.raises(ConfigError, match=says):
         declare()

@@ -2,10 +2,19 @@
 
 import re
 
+from bucketwire.errors import ConfigError
 from bucketwire.needs import Topic
 
 ALERTS = Topic("alerts")
 _MAX_BYTES = 250_000
+
+
+def check_topic(topic: object) -> None:
+    if not isinstance(topic, Topic):
+        raise ConfigError(
+            f"topic= takes a need such as needs.Topic('alerts'), not {topic!r}. Give an existing "
+            "topic to the wiring, as in resources={'alerts': topic}."
+        )
 
 
 def publish(topic: Topic, summary: str, details: str) -> None:

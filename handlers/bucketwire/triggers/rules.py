@@ -12,7 +12,7 @@ from bucketwire.events.envelopes import describe, unwrap
 from bucketwire.handlers.base import HandlerOptions
 from bucketwire.needs import Topic
 from bucketwire.objects.bucket import Bucket
-from bucketwire.triggers.alerts import ALERTS, publish
+from bucketwire.triggers.alerts import ALERTS, check_topic, publish
 from bucketwire.triggers.base import Trigger, instant
 from bucketwire.triggers.patterns import Event, Pattern, mismatch
 from bucketwire.triggers.service_events import ServiceEvent
@@ -93,6 +93,7 @@ def notify(
     pattern: Pattern[Any] | Json, /, *, topic: Topic = ALERTS, name: str = "notify"
 ) -> EventHandler:
     """A handler that publishes each matching event to `topic`, in words that suit an email."""
+    check_topic(topic)
 
     def tell(event: ServiceEvent, bucket: Bucket) -> None:
         whole = json.dumps(event.raw, indent=2, ensure_ascii=False)

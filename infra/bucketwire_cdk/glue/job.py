@@ -14,7 +14,7 @@ from bucketwire.needs import GlueJob
 from bucketwire.recipes.options import folder
 from bucketwire_cdk.access import Access
 from bucketwire_cdk.declaration import Declaration
-from bucketwire_cdk.findings import acknowledge
+from bucketwire_cdk.findings import acknowledge, at_synth
 from bucketwire_cdk.plan import Plan
 
 # Spark 4.1.1, which the script is tested on.
@@ -47,6 +47,8 @@ class JsonToParquetJob(Construct):
             raise ConfigError(f"handler= of {id} is what recipes.glue() returns, not {handler!r}.")
         if not folder("output", output):
             raise ConfigError(f"The job {id} deletes under output=, so give it a folder.")
+        if workers < 2 or max_concurrent_runs < 1:
+            raise ConfigError(f"Glue wants workers >= 2 and max_concurrent_runs >= 1 for {id}.")
         super().__init__(scope, id)
         destination = output_bucket or bucket
         script = assets.Asset(
@@ -120,3 +122,15 @@ class JsonToParquetJob(Construct):
                 follows=[handler],
             )
         )
+        at_synth(self, lambda: self._unreadable_manifests(handler, [bucket, destination]))
+
+    def _unreadable_manifests(self, handler: Handler, buckets: list[s3.IBucket]) -> list[str]:
+        names = {each.bucket_name for each in buckets}
+        return [
+            f"{wired.label} writes its manifests to {place.node.path}, which {self.node.path} "
+            "may not read. Give the job that bucket as output_bucket= too."
+            for wired in Plan.of(self).declarations
+            if wired.subject is handler and wired.bucket.bucket_name == buckets[0].bucket_name
+            for place, _ in wired.writes
+            if place.bucket_name not in names
+        ]

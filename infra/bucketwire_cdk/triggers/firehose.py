@@ -12,7 +12,7 @@ from bucketwire.keys import Keys
 from bucketwire.triggers.feeds import SUFFIX
 from bucketwire_cdk.triggers.roles import service_role
 
-_ON_THE_BUCKET = ("s3:GetBucketLocation", "s3:ListBucket", "s3:ListBucketMultipartUploads")
+_ON_THE_BUCKET = ("s3:GetBucketLocation", "s3:ListBucketMultipartUploads")
 
 
 def delivery_stream(
@@ -33,6 +33,7 @@ def delivery_stream(
         raise ConfigError(f"Firehose would refuse the buffer of {scope.node.path}: at most 900 s.")
     role, access = service_role(scope, "Firehose", "firehose")
     access.write(bucket, [Keys(prefix)])
+    access.read(bucket, [Keys(prefix)])  # Firehose's guide asks for s3:GetObject too.
     access.allow(_ON_THE_BUCKET, [bucket.bucket_arn])
     access.allow(["logs:PutLogEvents"], [log_group.log_group_arn])
     errors = logs.CfnLogStream(scope, "DeliveryLog", log_group_name=log_group.log_group_name)

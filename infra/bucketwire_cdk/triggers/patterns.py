@@ -1,10 +1,11 @@
-"""Refuses the event patterns that EventBridge would refuse."""
+"""What synth can tell about an event pattern."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from bucketwire.errors import ConfigError
 
+_S3 = "aws.s3"
 OPERATORS = frozenset(
     {
         "anything-but",
@@ -38,6 +39,23 @@ def check_pattern(
                 if isinstance(value, Mapping) and not (len(value) == 1 and {*value} <= operators):
                     known = ", ".join(sorted(operators))
                     raise _refusal(owner, here, f"has {value!r}, but its operators are {known}")
+
+
+def rules_out_s3(pattern: Mapping[str, Any]) -> bool:
+    """Whether the sources of a checked pattern show that no event of S3's can match it."""
+    sources, choices = pattern.get("source"), pattern.get("$or")
+    if isinstance(sources, list | tuple) and not any(map(_may_be_s3, sources)):
+        return True
+    return isinstance(choices, list | tuple) and all(map(rules_out_s3, choices))
+
+
+def _may_be_s3(source: Any) -> bool:
+    match source:
+        case {"prefix": str(prefix)}:
+            return _S3.startswith(prefix)
+        case Mapping():
+            return True
+    return bool(source == _S3)
 
 
 def _refusal(owner: str, field: str, fault: str) -> ConfigError:

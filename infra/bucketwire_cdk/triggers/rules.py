@@ -12,7 +12,7 @@ from bucketwire.triggers.rules import EventHandler
 from bucketwire_cdk.function import WiredHandler
 from bucketwire_cdk.options import Options
 from bucketwire_cdk.routes.event_bridge import add_target
-from bucketwire_cdk.triggers.patterns import check_pattern
+from bucketwire_cdk.triggers.patterns import check_pattern, rules_out_s3
 
 if TYPE_CHECKING:
     from bucketwire_cdk.wire import BucketWire
@@ -31,10 +31,11 @@ def connect(
     """`match` adds fields to the handler's pattern, for values that only the stack knows."""
     pattern = _narrowed(handler.name, handler.pattern.fields, match or {})
     check_pattern(handler.name, pattern)
-    if "aws.s3" in pattern.get("source", ()) and (handler.writes or handler.deletes):
+    if (handler.writes or handler.deletes) and not rules_out_s3(pattern):
         raise ConfigError(
-            f"{handler.name} takes S3's events and changes a bucket, and a pattern cannot be "
-            "proved free of loops. Use @on_object with event_bridge(...)."
+            f"{handler.name} changes a bucket, and its pattern may match S3's own events, so it "
+            "cannot be proved free of loops. List its sources, as in {'source': ['shop']}. For "
+            "S3's events, use @on_object with event_bridge(...)."
         )
     wired = WiredHandler(wire, handler, **options)
     # CDK's own type of pattern has no place for `$or`, so the resource is given the real one.

@@ -13,6 +13,7 @@ from bucketwire.triggers.schedules import ScheduleHandler, tick_message
 from bucketwire_cdk.findings import warn
 from bucketwire_cdk.function import WiredHandler
 from bucketwire_cdk.options import Options
+from bucketwire_cdk.queues import resource_of
 from bucketwire_cdk.triggers.expressions import skipped_time
 from bucketwire_cdk.triggers.roles import service_role
 
@@ -35,6 +36,12 @@ def connect(
 ) -> WiredHandler:
     skipped, window = _checked(handler), _window(handler)
     wired = WiredHandler(wire, handler, **options)
+    resource = resource_of(wired.queue)
+    if wired.queue.fifo and resource and not resource.content_based_deduplication:
+        raise ConfigError(
+            f"Scheduler gives no deduplication ID, which {wired.queue.node.path} needs. Use a "
+            "FIFO queue with content_based_deduplication=True."
+        )
     if skipped:
         warn(
             wired,

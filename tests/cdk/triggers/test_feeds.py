@@ -101,7 +101,17 @@ def test_firehose_writes_lines_under_the_prefix_alone(template):
     assert to_s3["CompressionFormat"] == "GZIP"
     assert to_s3["BufferingHints"]["IntervalInSeconds"] == 300
     assert to_s3["ProcessingConfiguration"]["Processors"] == [{"Type": "AppendDelimiterToRecord"}]
-    assert template.allowed("WireMailFirehoseAccess")["s3:PutObject"] == {"<Bucket.Arn>/mail/*"}
+
+
+def test_firehose_has_the_trust_and_the_actions_that_its_guide_lists(template):
+    allowed = template.allowed("WireMailFirehoseAccess")
+    for action in ("AbortMultipartUpload", "GetObject", "PutObject"):
+        assert allowed[f"s3:{action}"] == {"<Bucket.Arn>/mail/*"}
+    for action in ("GetBucketLocation", "ListBucket", "ListBucketMultipartUploads"):
+        assert allowed[f"s3:{action}"] == {"<Bucket.Arn>"}
+    (trust,) = template["WireMailFirehoseRole"]["AssumeRolePolicyDocument"]["Statement"]
+    assert trust["Principal"] == {"Service": "firehose.amazonaws.com"}
+    assert "Condition" not in trust
 
 
 @pytest.mark.parametrize(

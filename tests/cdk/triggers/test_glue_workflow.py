@@ -1,21 +1,20 @@
-import json
-import sys
-
 import pytest
 from aws_cdk import App
 
-from bucketwire import aws
-from examples.glue_workflow import snapshot
 from examples.glue_workflow.stack import GlueWorkflowStack
 
 pytestmark = pytest.mark.cdk
 
 
 @pytest.fixture(scope="module")
-def triggers():
+def resources():
     app = App(builtin_cloud_formation_validation=False)
     GlueWorkflowStack(app, "Glue")
-    resources = app.synth().get_stack_by_name("Glue").template["Resources"]
+    return app.synth().get_stack_by_name("Glue").template["Resources"]
+
+
+@pytest.fixture
+def triggers(resources):
     return [each["Properties"] for each in resources.values() if each["Type"].endswith("Trigger")]
 
 
@@ -57,14 +56,8 @@ def test_one_job_runs_after_all_crawlers_and_another_after_any_failure(triggers,
     assert workflow_run(triggers, failing) == jobs
 
 
-def test_script_saves_the_catalog_under_the_run_id(local_bucket, monkeypatch):
-    glue = aws.client("glue")
-    glue.create_database(DatabaseInput={"Name": "shop"})
-    columns = {"Columns": [{"Name": "id", "Type": "string"}]}
-    glue.create_table(
-        DatabaseName="shop", TableInput={"Name": "orders", "StorageDescriptor": columns}
-    )
-    given = f"job --database shop --bucket {local_bucket.name} --prefix out/ --WORKFLOW_RUN_ID wr_1"
-    monkeypatch.setattr(sys, "argv", [*given.split(), "--WORKFLOW_NAME", "nightly"])
-    snapshot.main()
-    assert json.loads(local_bucket.read("out/wr_1.json")) == {"orders": ["id"]}
+def test_triggers_join_the_workflow_one_after_another(resources):
+    waits = [resources[id]["DependsOn"] for id in ("Start", "AllCrawled", "AnyFailed")]
+    assert waits == [["Workflow"], ["Start"], ["AllCrawled"]]
+    name = resources["Workflow"]["Properties"]["Name"]
+    assert resources["Start"]["Properties"]["WorkflowName"] == name

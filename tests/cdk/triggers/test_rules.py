@@ -9,6 +9,7 @@ from moto.events.models import EventPattern
 from bucketwire import ConfigError
 from bucketwire.needs import GlueJob
 from bucketwire.triggers import config_rule, dms_task, glue_crawler, glue_job, on_event
+from bucketwire_cdk.triggers.patterns import rules_out_s3
 from tests.cdk.scene import Scene, handler
 
 pytestmark = pytest.mark.cdk
@@ -106,11 +107,26 @@ def test_rule_alone_may_send_to_the_queue_and_the_dead_letters(template):
         (listening("a", glue_job(GlueJob("load"))), {}, "resources="),
         (listening("a", glue_job("x")), {"match": {"detail": {"jobName": ["y"]}}}, "both give"),
         (listening("a", {"source": ["aws.s3"]}, writes="out/"), {}, "loops"),
+        (listening("a", {"detail-type": ["Object Created"]}, writes="out/"), {}, "loops"),
     ],
 )
 def test_rule_that_cannot_work_is_refused(bad, options, says):
     with pytest.raises(ConfigError, match=says):
         Scene().wire.on(bad, **options)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "safe"),
+    [
+        ({"source": ["shop", {"prefix": "aws.glue"}]}, True),
+        ({"$or": [{"source": ["shop"]}, {"source": ["till"]}]}, True),
+        ({"source": [{"prefix": "aws."}]}, False),
+        ({"source": [{"anything-but": "shop"}]}, False),
+        ({"$or": [{"source": ["shop"]}, {"detail": {"reason": ["PutObject"]}}]}, False),
+    ],
+)
+def test_only_its_sources_show_that_a_pattern_leaves_out_s3(pattern, safe):
+    assert rules_out_s3(pattern) == safe
 
 
 def test_handler_that_follows_another_is_in_the_loop_proof():

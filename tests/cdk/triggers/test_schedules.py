@@ -97,6 +97,12 @@ def test_what_cannot_be_scheduled_is_refused(bad, says):
         Scene().wire.on(bad)
 
 
+def test_fifo_queue_that_scheduler_cannot_send_to_is_refused():
+    scene = Scene()
+    with pytest.raises(ConfigError, match="content_based_deduplication=True"):
+        scene.wire.on(scheduled("a"), queue=scene.queue(fifo=True))
+
+
 def test_writes_of_a_gate_are_in_the_loop_proof():
     scene = Scene()
     scene.wire.queue(gate(writes="out/"))

@@ -20,6 +20,7 @@ _BUSY = {
 }
 _REFUSED = {"AccessDeniedException", "EntityNotFoundException", "InvalidInputException"}
 _ENDED = {"SUCCEEDED", "FAILED", "TIMEOUT", "STOPPED", "ERROR", "EXPIRED"}
+_GLUES_OWN = {"--debug", "--endpoint", "--JOB_NAME", "--mode"}
 _REPORT = ".report.json"
 # Seconds after which a run that Glue does not list was never started. It covers skewed clocks too.
 _GRACE = 300
@@ -43,6 +44,8 @@ def glue(
     given = launching.check_texts("arguments", arguments or {}, ("--manifest", "--report"))
     if bare := [name for name in given if not name.startswith("--")]:
         raise ConfigError(f"Glue wants its arguments with dashes: write '--{bare[0]}'.")
+    if taken := sorted(given.keys() & _GLUES_OWN):
+        raise ConfigError(f"Glue keeps the argument {taken[0]!r} for itself. Choose another name.")
     name = options.setdefault("name", "glue")
     launches = Launches(name, options.get("retention_days", 30))
     runs = _Runs(launches, GlueJob(job), given, manifests, receipts)
@@ -73,7 +76,7 @@ class _Runs:
     receipts: str
 
     def launch(self, objects: list[S3Object]) -> launching.Errors:
-        due, errors = launching.unlaunched(self.launches, objects, self._resume)
+        due, errors = launching.unlaunched(self.launches, objects, self._resume, self.receipts)
         try:
             if due:
                 self._start(due)

@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cache
 
-from bucketwire import ConfigError, Defer, S3Object
+from bucketwire import ConfigError, Defer, Reject, S3Object
 from bucketwire.recipes.loads.launches import Launch, Launches
 from bucketwire.recipes.options import RecipeOptions, folder
 
 # A launch's note, with keys of the greatest length, has to fit one DynamoDB item.
 MAX_FILES = 250
+MAX_KEY = 1024
 
 Errors = dict[S3Object, Exception]
 
@@ -37,11 +38,12 @@ def wait(reason: str, obj: S3Object) -> Defer:
 
 
 def unlaunched(
-    launches: Launches, objects: Sequence[S3Object], resume: Callable[[Launch], bool]
+    launches: Launches, objects: Sequence[S3Object], resume: Callable[[Launch], bool], *folders: str
 ) -> tuple[list[S3Object], Errors]:
     """The objects that need a launch now, and those that cannot have one yet.
 
-    `resume` is given a launch that was cut short, and tells whether its job is under way.
+    `resume` is given a launch that was cut short, and tells whether its job is under way. When
+    the job ends, each key is written again under one of `folders`.
     """
     get = cache(launches.get)
 
@@ -54,6 +56,7 @@ def unlaunched(
             return error
 
     def is_due(obj: S3Object) -> bool:
+        _check_length(obj, folders)
         if newest := launches.newest(obj.key):
             launch_id, event_id = newest
             if event_id == obj.event_id:
@@ -75,6 +78,15 @@ def unlaunched(
         except Exception as error:
             errors[obj] = error
     return due, errors
+
+
+def _check_length(obj: S3Object, folders: Iterable[str]) -> None:
+    """Found only after the job, this would keep the launch's other files from ever finishing."""
+    if full := [each for each in folders if len((each + obj.key).encode()) > MAX_KEY]:
+        raise Reject(
+            f"{obj.event.uri}: under {full[0]}, its key would be over S3's {MAX_KEY:,} bytes. "
+            "Upload it with a shorter one."
+        )
 
 
 def write_manifest(objects: Sequence[S3Object], key: str) -> str:

@@ -67,6 +67,7 @@ def matillion(
         file_variable=file_variable,
         launch_variable=launch_variable,
         manifests=listed.get("manifests"),
+        folders=(success, failed),
     )
     # What does not depend on the object is checked now, at synth.
     jobs.request("job" if callable(job) else job, {} if callable(variables) else jobs.variables)
@@ -112,9 +113,10 @@ class _Jobs:
     file_variable: str
     launch_variable: str | None
     manifests: str | None
+    folders: tuple[str, str]
 
     def launch(self, objects: list[S3Object]) -> launching.Errors:
-        due, errors = launching.unlaunched(self.launches, objects, self._resume)
+        due, errors = launching.unlaunched(self.launches, objects, self._resume, *self.folders)
         alike: dict[str, list[S3Object]] = defaultdict(list)
         for obj in due:
             try:

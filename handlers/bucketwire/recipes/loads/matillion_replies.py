@@ -12,11 +12,10 @@ from typing import Any
 from bucketwire import Bucket, ObjectChanged, Reject, S3Object
 from bucketwire.recipes.loads import notices
 from bucketwire.recipes.loads.launches import File, Launch, Launches, Result, State
-from bucketwire.recipes.loads.launching import launch_id_in
+from bucketwire.recipes.loads.launching import MAX_KEY, launch_id_in
 from bucketwire.triggers import QueueMessage, Tick
 
 _MAX_UNZIPPED = 16 << 20
-_MAX_KEY = 1024
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +59,7 @@ class Replies:
     def _launch(self, name: str) -> Launch:
         """`name` is a file's key, a manifest's key or a launch's id."""
         launch = None
-        if len(name.encode(errors="replace")) <= _MAX_KEY:
+        if len(name.encode(errors="replace")) <= MAX_KEY:
             newest = self.launches.newest(name) if name.startswith(self.prefix) else None
             launch = self.launches.get(newest[0] if newest else launch_id_in(name))
         if launch is None:

@@ -23,7 +23,7 @@ class DeadlineHandler(ScheduleHandler):
         self, parent: str, template: Template, gate: Callable[[Ledger], Gate], topic: Topic
     ) -> None:
         rate = f"rate({SLOT_SECONDS // 60} minutes)"
-        super().__init__(self._alert, rate, name=f"{parent}_deadline", needs=[topic])
+        super().__init__(self._alert, rate, name=f"{parent}-deadline", needs=[topic])
         self._parent, self._template, self._gate, self._topic = parent, template, gate, topic
 
     def execute(self, runs: Sequence[Run]) -> Mapping[Run, Exception]:

@@ -22,7 +22,7 @@ from bucketwire.objects.bucket import Bucket
 from bucketwire.objects.s3object import S3Object
 from bucketwire.objects.source import Source
 from bucketwire.outcome import Outcome
-from bucketwire.triggers.alerts import ALERTS
+from bucketwire.triggers.alerts import ALERTS, check_topic
 from bucketwire.triggers.sets.deadline import DeadlineHandler
 from bucketwire.triggers.sets.gate import Gate
 from bucketwire.triggers.sets.state import SetState
@@ -207,6 +207,7 @@ def on_complete_set(
     With `rerun`, replacing a member runs the set again. A set that is incomplete a `deadline`
     after its first member came is reported to `topic`.
     """
+    check_topic(topic)
     keys = Template(template, members)
     return lambda function: SetHandler(
         function, keys, rerun=rerun, deadline=deadline, topic=topic, **options
