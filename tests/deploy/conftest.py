@@ -9,8 +9,9 @@ from functools import cache
 
 import pytest
 
-from examples.deployment import CdkFailed, Deployment, stack_name
+from examples.deployment import Deployment, stack_name
 from tests.deploy import emulator
+from tests.deploy.assembly import synthesise
 
 LOG = pytest.StashKey()
 
@@ -49,30 +50,14 @@ def account(request, tmp_path_factory):
 @pytest.fixture(scope="session")
 def deployments(request, account, tmp_path_factory):
     """Finds a deployed example by name."""
+    from examples.app import add_examples
+
+    wanted = {name for item in request.session.items for name in examples_of(item)}
     assembly = tmp_path_factory.mktemp("assembly")
-
-    def deploy(*names):
-        chosen = f"examples={','.join(names)}"
-        account.cdk("synth", "--quiet", "--output", assembly, "-c", chosen, *emulator.CONTEXT)
-        account.deploy(assembly, "--all")
-
-    wanted = sorted({name for item in request.session.items for name in examples_of(item)})
-    failure = None
-    try:
-        deploy(*wanted)
-    except CdkFailed as error:
-        if len(wanted) == 1:
-            raise
-        failure = error
-
-    @cache
-    def find(name):
-        if failure:  # Go one by one, so that a broken example fails only its own tests.
-            deploy(name)
-        return Deployment(account, stack_name(name))
-
-    yield find
+    synthesise(assembly, add_examples, examples=",".join(sorted(wanted)))
+    account.deploy(assembly, "--all")
     shutil.rmtree(assembly)
+    return cache(lambda name: Deployment(account, stack_name(name)))
 
 
 @pytest.fixture

@@ -22,7 +22,8 @@ PINS = Path(__file__).with_name("emulator.txt")
 # ministack runs functions on its own interpreter, whatever their runtime and architecture.
 ENVIRONMENT = ROOT / ".envs" / f"ministack-{sys.implementation.cache_tag}"
 ARCHITECTURE = "arm64" if platform.machine() in ("aarch64", "arm64") else "x86_64"
-CONTEXT = ("-c", "emulator=true", "-c", f"bucketwire:architecture={ARCHITECTURE}")
+SETTINGS = {"emulator": "true", "bucketwire:architecture": ARCHITECTURE}
+CONTEXT = tuple(word for name, value in SETTINGS.items() for word in ("-c", f"{name}={value}"))
 # It ends, with its functions' processes, when its input closes: so also if the tests are killed.
 SERVE = """
 import logging, os, signal, threading

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from examples.deployment import Deployment
-from tests.deploy import emulator
+from tests.deploy.assembly import synthesise
 
 BUCKET = "somebody-elses"
 
@@ -47,9 +47,12 @@ def assembly(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def guest(account, foreign, assembly):
-    app = f'python "{Path(__file__).with_name("guest") / "app.py"}"'
-    context = ("-c", f"bucket={BUCKET}", *emulator.CONTEXT)
-    account.cdk("deploy", "--require-approval=never", "--app", app, "-o", assembly, *context)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(Path(__file__).with_name("guest"))
+        from guest_stack import add_guest
+
+        synthesise(assembly, add_guest, bucket=BUCKET)
+    account.cdk("deploy", "--require-approval=never", "--app", assembly)
     return Deployment(account, "guest")
 
 
