@@ -60,7 +60,7 @@ class Account:
     def cdk(self, *arguments: str | Path, cwd: Path = ROOT) -> str:
         program = shutil.which("cdk", path=ROOT / "node_modules" / ".bin")
         if program is None:
-            raise CdkFailed("The CDK CLI is not installed. Run `python dev.py setup`.")
+            raise CdkFailed("The CDK CLI is not installed. Run `python3 dev.py setup`.")
         result = subprocess.run(
             [program, *arguments, "--no-notices", "--no-color"],
             cwd=cwd,
