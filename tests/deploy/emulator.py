@@ -24,20 +24,6 @@ ENVIRONMENT = ROOT / ".envs" / f"ministack-{sys.implementation.cache_tag}"
 ARCHITECTURE = "arm64" if platform.machine() in ("aarch64", "arm64") else "x86_64"
 SETTINGS = {"emulator": "true", "bucketwire:architecture": ARCHITECTURE}
 CONTEXT = tuple(word for name, value in SETTINGS.items() for word in ("-c", f"{name}={value}"))
-# It ends, with its functions' processes, when its input closes: so also if the tests are killed.
-SERVE = """
-import logging, os, signal, threading
-from ministack import app
-
-def end_with_the_tests():
-    os.read(0, 1)
-    os.killpg(os.getpid(), signal.SIGKILL)
-
-threading.Thread(target=end_with_the_tests, daemon=True).start()
-app._port_is_bindable = lambda *_: False  # With TLS it would take port 443 too.
-logging.getLogger("asyncio").disabled = True  # A traceback for each TLS client that just left.
-app.main()
-"""
 
 
 def install():
@@ -108,7 +94,7 @@ def running(folder):
     }
     with log.open("w") as output:
         server = subprocess.Popen(
-            [install(), "-c", SERVE],
+            [install(), "-P", Path(__file__).with_name("serve.py")],
             cwd=folder,
             env=env | settings,
             stdin=subprocess.PIPE,
