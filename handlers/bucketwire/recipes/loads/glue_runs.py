@@ -145,11 +145,10 @@ class _Runs:
     def _run(self, run_id: str) -> Mapping[str, Any] | None:
         client = self.job.client
         try:
-            run: Mapping[str, Any]
-            run = client.get_job_run(JobName=self.job.address, RunId=run_id)["JobRun"]
+            reply = client.get_job_run(JobName=self.job.address, RunId=run_id)
         except client.exceptions.EntityNotFoundException:
             return None
-        return run
+        return dict(reply["JobRun"])
 
     def _poll(self, launch: Launch, bucket: Bucket) -> None:
         run = self._run(launch.run) if launch.run else self._find(launch)
