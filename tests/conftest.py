@@ -13,6 +13,7 @@ os.environ.update(
     AWS_SECRET_ACCESS_KEY="testing",
     AWS_REGION="us-east-1",
     AWS_DEFAULT_REGION="us-east-1",
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",
     AWS_EC2_METADATA_DISABLED="true",
     AWS_CONFIG_FILE=os.devnull,
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,

@@ -10,8 +10,7 @@ from botocore.client import BaseClient
 from botocore.exceptions import ClientError
 
 from bucketwire import aws
-from bucketwire.ledger.configured import configured_ledger
-from bucketwire.ledger.dynamo import to_item
+from bucketwire.ledger.dynamo import from_item, to_item
 from bucketwire.ledger.row import State
 from bucketwire.testing import LocalBucket
 
@@ -77,8 +76,14 @@ def crashes_after(calls, action):
     return False
 
 
+def ledger_rows():
+    pages = aws.client("dynamodb").get_paginator("scan")
+    found = pages.paginate(TableName=os.environ["BUCKETWIRE_LEDGER_TABLE"]).search("Items")
+    return list(map(from_item, found))
+
+
 def let_leases_run_out():
-    for row in configured_ledger().scan("bucketwire#"):
+    for row in ledger_rows():
         if row.state is State.RUNNING:
             aws.client("dynamodb").put_item(
                 TableName=os.environ["BUCKETWIRE_LEDGER_TABLE"],

@@ -73,8 +73,8 @@ def cold_start():
 
 
 def cpu():
-    measure = partial(seconds_per_object, clock=time.process_time, batches=10)
-    ours, peer, bare = race(measure, ["ours", "peer", "bare"], 21)
+    measure = partial(seconds_per_object, clock=time.process_time, batches=2)
+    ours, peer, bare = race(measure, ["ours", "peer", "bare"], 151)
     report(f"CPU per event: {ours[0] * 1e3:.2f} ms, {peer[1]:.2f}× the peer, {bare[1]:.2f}× bare")
 
 
@@ -93,12 +93,13 @@ def calls():
 def threads():
     canned.latency = 0.02
     measure = partial(seconds_per_object, size=100)
-    _, serial = race(measure, ["ours.threaded", "peer"], 3)
-    ours, pool = race(measure, ["ours.threaded", "peer.threaded"], 21)
+    _, serial = race(measure, ["ours.threaded", "peer"], 5)
+    ours, pool, bare = race(measure, ["ours.threaded", "peer.threaded", "bare.threaded"], 21)
     canned.latency = 0
     report(
         f"100 objects, 20 ms a call: {ours[0] * 1e5:.0f} ms, {1 / serial[1]:.1f}× the rate of the "
-        f"peer, {1 / pool[1]:.2f}× that of the peer on a thread pool"
+        f"peer, {1 / pool[1]:.2f}× that of the peer on a thread pool, {1 / bare[1]:.2f}× that "
+        "of the bare calls on one"
     )
 
 
@@ -159,7 +160,7 @@ def worker():
         return (time.perf_counter() - began) / len(records)
 
     canned.latency = 0.02
-    for width in (1, 8, 32):
+    for width in (1, 8, 16, 32):
         own, pool = race(partial(measure, width), [ours, bare_pool], 3)
         report(
             f"worker, threads={width}: {1 / own[0]:.0f} objects/s, {1 / pool[1]:.2f}× a bare pool"

@@ -6,6 +6,7 @@ record, the read is pinned, and the connection pool fits the threads.
 
 import json
 import threading
+from functools import cache
 from urllib.parse import unquote_plus
 
 import boto3
@@ -64,15 +65,18 @@ def handler(event, context):
     return process_partial_response(event, record_handler, processor, context)
 
 
+@cache
+def pool():
+    """Kept between invocations, and with it each thread's persistence layer."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(32)
+
+
 @logger.inject_lambda_context
 @metrics.log_metrics
 def threaded(event, context):
-    from concurrent.futures import ThreadPoolExecutor
-
     config.register_lambda_context(context)
     metrics.add_metric("processed", "Count", len(event["Records"]))
-    with ThreadPoolExecutor(32) as pool:
-        jobs = {
-            record["messageId"]: pool.submit(record_handler, record) for record in event["Records"]
-        }
+    jobs = {each["messageId"]: pool().submit(record_handler, each) for each in event["Records"]}
     return {"batchItemFailures": [{"itemIdentifier": id} for id in jobs if jobs[id].exception()]}

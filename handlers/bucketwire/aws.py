@@ -6,11 +6,12 @@ import threading
 from functools import lru_cache
 from typing import Any
 
-from bucketwire.startup import loading, model_reader
+from bucketwire.startup import hasten, loading
 
 # A change to any of these means another account or endpoint, and so another session.
 _SETTINGS = ("AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION", "AWS_PROFILE", "AWS_ACCESS_KEY_ID")
 _creating = threading.Lock()
+_compact = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def client(service: str, *, verbatim: bool = False) -> Any:
@@ -57,7 +58,7 @@ def _client(service: str, verbatim: bool, settings: tuple[str | None, ...]) -> A
 
 
 def _encode(params: dict[str, Any], context: dict[str, Any], **_: Any) -> None:
-    context["verbatim"] = json.dumps(params, separators=(",", ":")).encode()
+    context["verbatim"] = _compact(params).encode()
     for name in params.keys() - {"TableName"}:  # That one helps to choose the endpoint.
         del params[name]
 
@@ -71,5 +72,5 @@ def _session(settings: tuple[str | None, ...]) -> Any:
     import botocore.session
 
     session = botocore.session.get_session()
-    session.get_component("data_loader").file_loader = model_reader()
+    hasten(session.get_component("data_loader"))
     return session

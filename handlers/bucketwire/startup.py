@@ -19,11 +19,13 @@ def loading() -> Iterator[None]:
             gc.enable()
 
 
-def model_reader() -> Any:
-    """Reads botocore's API models into plain dicts, twice as fast as into its ordered ones."""
+def hasten(loader: Any) -> None:
+    """Make a botocore session's loader of API models do no more than a few clients need."""
     from botocore.loaders import JSONFileLoader
 
-    class ModelReader(JSONFileLoader):  # type: ignore[misc]
+    class PlainReader(JSONFileLoader):  # type: ignore[misc]
+        """Plain dicts load twice as fast as botocore's ordered ones."""
+
         def _load_file(self, path: str, opener: Callable[..., Any]) -> Any:
             try:
                 with opener(path, "rb") as file:
@@ -31,4 +33,11 @@ def model_reader() -> Any:
             except FileNotFoundError:
                 return None
 
-    return ModelReader()
+    loader.file_loader = PlainReader()
+    # It would walk the folders of 400 services, only to word the error for an unknown name.
+    loader.list_available_services = lambda type_name: _AnyService()
+
+
+class _AnyService:
+    def __contains__(self, name: str) -> bool:
+        return True

@@ -127,7 +127,7 @@ class Consumer(Wired):
         self._grant_keys(access)
         access.consume(self.queue)
         access.send(self.dead_letter_queue)
-        access.use_table(wire.ledger, "GetItem", "PutItem", "Scan")
+        access.use_table(wire.ledger, "GetItem", "PutItem")
         given = self.options.get("resources", {})
         wire.needs.offered |= given.keys()
         for need in handler.needs:

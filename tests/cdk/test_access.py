@@ -55,7 +55,6 @@ def test_a_reader_may_do_this_and_nothing_else(template):
         "sqs:SendMessage": {"<WireReaderDeadLetters.Arn>"},
         "dynamodb:GetItem": {"<WireLedger.Arn>"},
         "dynamodb:PutItem": {"<WireLedger.Arn>"},
-        "dynamodb:Scan": {"<WireLedger.Arn>"},
         "logs:CreateLogStream": {"<WireReaderLogs.Arn>"},
         "logs:PutLogEvents": {"<WireReaderLogs.Arn>"},
     }

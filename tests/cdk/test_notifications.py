@@ -5,8 +5,8 @@ import pytest
 from aws_cdk import CfnParameter, Stack
 from aws_cdk import aws_s3 as s3
 from aws_cdk import aws_s3_notifications as s3n
-from moto import mock_aws
 
+from bucketwire.testing.embedded import embedded_aws
 from bucketwire_cdk import Target
 from tests.cdk.scene import Scene, handler
 
@@ -68,7 +68,7 @@ def test_a_foreign_notification_keeps_its_id_through_create_update_and_delete(tw
     functions = two_stacks.template("Guest").of_type("AWS::Lambda::Function")
     (function,) = (each for id, each in functions.items() if id.startswith("BucketNotifications"))
     theirs, module, statuses = entry("theirs/", Id="another-stack-1"), {}, []
-    with mock_aws():
+    with embedded_aws():
         client = boto3.client("s3")
         client.create_bucket(Bucket="shared")
         client.put_bucket_notification_configuration(

@@ -130,12 +130,6 @@ def test_a_write_that_arrives_late_does_not_undo_its_owners_next(ledger):
     assert attempt(ledger.put_if_newer, claimed, NOW, NOW) == done
 
 
-def test_a_scan_gives_the_rows_under_a_prefix(ledger):
-    for name in ("a#1", "a#2", "ab#1"):
-        ledger.replace(row("a", id=name), None)
-    assert sorted(found.id for found in ledger.scan("a#")) == ["a#1", "a#2"]
-
-
 def test_the_ledgers_agree_on_random_writes(dynamo_ledger):
     random, memory, tally = Random(1), MemoryLedger(), Counter()
     pick = random.choice
@@ -158,7 +152,8 @@ def test_the_ledgers_agree_on_random_writes(dynamo_ledger):
         expected = attempt(getattr(memory, name), offered, *arguments)
         assert attempt(getattr(dynamo_ledger, name), offered, *arguments) == expected, step
         tally[name, expected == "written"] += 1
-    assert set(dynamo_ledger.scan("")) == set(memory.scan(""))
+    names = [f"row {n}" for n in range(50)]
+    assert list(map(dynamo_ledger.get, names)) == list(map(memory.get, names))
     assert len(tally) == 4
     assert min(tally.values()) > 50
 
@@ -172,4 +167,4 @@ def test_memory_keeps_the_rows_most_recently_written():
     ledger = MemoryLedger(capacity=2)
     for name in "abac":
         ledger.replace(row("a", id=name), None)
-    assert {found.id for found in ledger.scan("")} == {"a", "c"}
+    assert [name for name in "abc" if ledger.get(name)] == ["a", "c"]

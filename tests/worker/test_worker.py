@@ -7,10 +7,9 @@ import pytest
 from botocore.exceptions import EndpointConnectionError
 
 from bucketwire import ConfigError, Defer, on_object, on_records
-from bucketwire.ledger.configured import configured_ledger
 from bucketwire.worker import Worker, to_json_lines
 from bucketwire.worker.access import s3_client
-from tests.faults import intercepting, recording
+from tests.faults import intercepting, ledger_rows, recording
 
 
 def test_records_go_to_standard_output_once_and_logs_elsewhere(local_bucket, queue, capsys):
@@ -67,7 +66,7 @@ def test_it_extends_all_that_it_holds_takes_no_more_and_hands_back_the_unstarted
         return call()
 
     def revisions():
-        return [row.revision for row in configured_ledger().scan("bucketwire#")]
+        return [row.revision for row in ledger_rows()]
 
     queue.send(*(local_bucket.upload(str(n)) for n in range(8)))
     worker = Worker(

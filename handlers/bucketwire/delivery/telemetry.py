@@ -71,14 +71,14 @@ class Telemetry:
             "request_id": self._request_id,
             **result.counts,
         }
-        log = logger(self._stream)
         bad = result.dead_lettered or result.outcome in (Outcome.FAILED, Outcome.REJECTED)
         error = result.error if result.outcome is Outcome.FAILED else None
-        (log.error if bad else log.info)(
+        logger(self._stream).log(
+            logging.ERROR if bad else logging.INFO,
             "%s %s",
             result.outcome.value,
             result.task.label,
-            extra=fields,
+            extra={name: value for name, value in fields.items() if value is not None},
             exc_info=error,
         )
 
@@ -135,4 +135,4 @@ def _logger(stream: str) -> "Logger":
 
     # Powertools keeps one logger per service name, and only the worker logs to standard error.
     service = NAMESPACE if stream == "stdout" else f"{NAMESPACE}-worker"
-    return Logger(service=service, logger_handler=_StandardStream(stream))
+    return Logger(service=service, logger_handler=_StandardStream(stream), location=None)

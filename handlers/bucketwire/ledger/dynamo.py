@@ -1,6 +1,6 @@
 """The ledger in DynamoDB."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -54,21 +54,6 @@ class DynamoLedger:
             values = {":seen_owner": seen.owner, ":seen_revision": seen.revision}
             unchanged = "#owner = :seen_owner AND revision = :seen_revision"
             self._put(row, f"{unchanged} OR {_OURS}", values)
-
-    def scan(self, prefix: str) -> Iterator[Row]:
-        page: dict[str, Any] = {}
-        while True:
-            reply = self._call(
-                self._client.scan,
-                FilterExpression="begins_with(id, :prefix)",
-                ExpressionAttributeValues={":prefix": {"S": prefix}},
-                ConsistentRead=True,
-                **page,
-            )
-            yield from map(from_item, reply["Items"])
-            if "LastEvaluatedKey" not in reply:
-                return
-            page = {"ExclusiveStartKey": reply["LastEvaluatedKey"]}
 
     def _put(
         self,
@@ -126,7 +111,7 @@ def from_item(item: Mapping[str, Any]) -> Row:
 
 def _attribute(value: str | float | bool) -> dict[str, Any]:
     if isinstance(value, str):
-        return {"S": str(value)}
+        return {"S": value}
     return {"BOOL": value} if isinstance(value, bool) else {"N": repr(value)}
 
 

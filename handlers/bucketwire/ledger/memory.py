@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from bucketwire.ledger.row import Row
 from bucketwire.ledger.rules import sequencer_decides
@@ -31,10 +31,6 @@ class MemoryLedger:
 
     def replace(self, row: Row, seen: Row | None) -> None:
         self._put(row, lambda held: _write_of(held) == _write_of(seen))
-
-    def scan(self, prefix: str) -> Iterator[Row]:
-        with self._lock:
-            return iter([row for row in self._rows.values() if row.id.startswith(prefix)])
 
     def _put(self, row: Row, condition: Callable[[Row | None], bool]) -> None:
         with self._lock:

@@ -4,7 +4,7 @@ import json
 import random
 import secrets
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from bucketwire.errors import Defer, Reject
@@ -21,12 +21,10 @@ _TRIES = 12
 class Notes:
     """Notes by key, shared by every handler that uses the same `name` and ledger table."""
 
-    def __init__(
-        self, name: str, *, retention_days: float = 30, ledger: Ledger | None = None
-    ) -> None:
+    def __init__(self, name: str, *, retention_days: float = 30) -> None:
         self._prefix = row_id(name, "", scope="notes")
         self._retention = retention_days * 86400
-        self._given_ledger = ledger
+        self._given_ledger: Ledger | None = None
 
     def get(self, key: str) -> Note | None:
         return _note(self._ledger.get(self._prefix + key))
@@ -52,29 +50,33 @@ class Notes:
                 return note
         raise Defer(f"Too many writers are changing the note {key!r}.", seconds=5)
 
-    def scan(self) -> Iterator[tuple[str, Note]]:
-        """Every note under this name. It reads the whole table, so keep it for rare reports."""
-        for row in self._ledger.scan(self._prefix):
-            if (note := _note(row)) is not None:
-                yield row.id.removeprefix(self._prefix), note
-
     @property
     def _ledger(self) -> Ledger:
         return self._given_ledger or configured_ledger()
 
     def _row(self, key: str, note: Note | None) -> Row:
-        text = json.dumps(note, separators=(",", ":"))
-        if len(text) > _MAX_BYTES:
-            raise Reject(f"The note {key!r} has {len(text):,} bytes; the limit is {_MAX_BYTES:,}.")
+        # Half a surrogate pair has no UTF-8, and backslashreplace gives its JSON escape.
+        data = json.dumps(note, separators=(",", ":"), ensure_ascii=False).encode(
+            errors="backslashreplace"
+        )
+        if len(data) > _MAX_BYTES:
+            raise Reject(f"The note {key!r} has {len(data):,} bytes; the limit is {_MAX_BYTES:,}.")
         now = time.time()
         return Row(
             id=self._prefix + key,
             owner=secrets.token_hex(12),
             expiration=int(now + (0 if note is None else self._retention)),
             state=State.DONE,
-            checkpoint=text,
+            checkpoint=data.decode(),
             updated=now,
         )
+
+
+def notes_in(ledger: Ledger, name: str, *, retention_days: float = 30) -> Notes:
+    """Notes in another ledger than the one that the environment names."""
+    notes = Notes(name, retention_days=retention_days)
+    notes._given_ledger = ledger
+    return notes
 
 
 def _note(row: Row | None) -> Note | None:

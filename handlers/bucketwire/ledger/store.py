@@ -1,6 +1,5 @@
 """What delivery needs from a table."""
 
-from collections.abc import Iterator
 from typing import Protocol
 
 from bucketwire.ledger.row import Row
@@ -27,6 +26,3 @@ class Ledger(Protocol):
 
     def replace(self, row: Row, seen: Row | None) -> None:
         """Write only if the table still holds `seen`."""
-
-    def scan(self, prefix: str) -> Iterator[Row]:
-        """Every row whose id starts with `prefix`. This reads the whole table."""

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, field, replace
 from bucketwire.events.model import ObjectEvent
 from bucketwire.events.traits import backfill_request
 from bucketwire.ledger.dynamo import DynamoLedger
-from bucketwire.ledger.notes import Notes
+from bucketwire.ledger.notes import notes_in
 from bucketwire.operate import listing, queues
 from bucketwire.operate.account import Account, OperateError
 from bucketwire.operate.standing import Memory, Standing
@@ -36,7 +36,7 @@ class Bookmark:
     def __init__(self, account: Account, wiring: Wiring, sweep: str) -> None:
         ledger = DynamoLedger(account.client("dynamodb"), wiring.table)
         # No handler's name has a colon, so these are apart from any handler's notes.
-        self._notes = Notes("bucketwire:sweeps", ledger=ledger)
+        self._notes = notes_in(ledger, "bucketwire:sweeps")
         self._key = f"{wiring.name}/{wiring.bucket}/{sweep}"
 
     def read(self) -> Place | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bucketwire.delivery.run import Run
 from bucketwire.errors import Defer
-from bucketwire.ledger.notes import Note, Notes
+from bucketwire.ledger.notes import Note, notes_in
 from bucketwire.ledger.row import State
 from bucketwire.ledger.store import Ledger
 from bucketwire.triggers.sets.agenda import Agenda
@@ -20,8 +20,8 @@ class Gate:
     ) -> None:
         self._ledger, self._deadline = ledger, deadline
         # No handler's name has a colon, so these stay apart from a user's own notes.
-        self._sets = Notes(f"{name}:sets", retention_days=retention_days, ledger=ledger)
-        self._agenda = Agenda(Notes(f"{name}:due", retention_days=retention_days, ledger=ledger))
+        self._sets = notes_in(ledger, f"{name}:sets", retention_days=retention_days)
+        self._agenda = Agenda(notes_in(ledger, f"{name}:due", retention_days=retention_days))
 
     def get(self, subject: str, group: Mapping[str, str]) -> SetState:
         return SetState.read(self._sets.get(subject), group)
