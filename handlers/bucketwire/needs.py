@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Literal
 from bucketwire import aws
 from bucketwire.errors import ConfigError
 
-__all__ = ["GlueJob", "Need", "Queue", "Table", "Topic"]
+__all__ = ["GlueJob", "KeyType", "Need", "Queue", "Table", "Topic"]
 
 KeyType = Literal["S", "N", "B"]
 

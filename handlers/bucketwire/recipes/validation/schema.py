@@ -45,7 +45,7 @@ class Schema:
         formats = FormatChecker(())
         known = Draft202012Validator.FORMAT_CHECKER.checkers
         if lacking := [name for name in _FORMATS if name not in known]:
-            raise ConfigError(f"Checking {lacking[0]} needs bucketwire[validate]. Install it.")
+            raise ConfigError(f"Checking {lacking[0]} needs bucketwire's [validate] extra.")
         formats.checkers = {name: known[name] for name in _FORMATS}
         self._validator = draft(self._root, registry=REGISTRY, format_checker=formats)
 

@@ -1,0 +1,255 @@
+"""Work that one release leaves half done, and that a later one takes up.
+
+`leave` gives the messages that are still under way. `take_up` gets them an hour later, with the
+ledger and the bucket as they were left.
+"""
+
+import gzip
+import io
+import json
+from datetime import timedelta
+
+import pyarrow
+import pyarrow.parquet
+import pytest
+
+from bucketwire import Defer, Notes, Reject, on_object, on_records
+from bucketwire.events.traits import backfill_request
+from bucketwire.needs import Queue, Table
+from bucketwire.operate import OperateError, backfill, object_status
+from bucketwire.recipes import csv_to_dynamodb, glue, load_state, matillion, to_parquet
+from bucketwire.testing import envelope, queue_batch
+from bucketwire.triggers import on_complete_set
+from tests.faults import crashes_after, intercepting, refusing
+from tests.operate.deployed import STACK
+from tests.recipes.loads import companion, take, tick
+
+
+def direct(event):
+    return envelope(event, via="direct")
+
+
+class Rows:
+    """One in each state, for each kind of change."""
+
+    def leave(self, bucket, stack):
+        ids = {}
+
+        @on_object(name="rows", kinds=("created", "removed"))
+        def handler(obj):
+            ids[obj.key] = obj.event_id
+            if obj.key == "failed":
+                raise ValueError("Not now.")
+
+        late = bucket.upload("removed")
+        events = {key: bucket.upload(key, key) for key in ("done é+ü", "failed", "running")}
+        bucket.deliver(handler, bucket.remove("removed"), events["done é+ü"], events["failed"])
+        assert crashes_after(1, lambda: bucket.deliver(handler, events["running"]))
+        forced = backfill_request(bucket.upload("forced"), generation=7)
+        bucket.invoke(handler, forced)
+        return {"late": direct(late), "forced": forced, "id": ids["failed"]} | {
+            key: direct(event) for key, event in events.items()
+        }
+
+    def take_up(self, bucket, stack, left):
+        ids = []
+        handler = on_object(lambda obj: ids.append(obj.event_id), name="rows")
+        stack.wire(handler)
+        (fate,) = object_status(STACK, f"s3://{bucket.name}/failed")
+        assert (fate.attempts, fate.error) == (1, "ValueError: Not now.")
+        messages = [left[name] for name in ("done é+ü", "forced", "late", "failed", "running")]
+        outcomes = bucket.invoke(handler, queue_batch(map(json.dumps, messages)))
+        assert outcomes == ["duplicate", "duplicate", "stale", "processed", "processed"]
+        assert ids[0] == left["id"]
+
+
+class DeadLetters:
+    def leave(self, bucket, stack):
+        @on_object(name="letters")
+        def handler(obj):
+            raise Reject("It is empty.")
+
+        event = bucket.upload("a b.txt")
+        bucket.deliver(handler, event)
+        bucket.invoke(handler, queue_batch(["no event"]))
+        return {"event": direct(event), "letters": bucket.dead_letters()}
+
+    def take_up(self, bucket, stack, left):
+        handler = on_object(
+            lambda obj: obj.write("out", obj.key), name="letters", prefix="a", writes="out"
+        )
+        assert bucket.invoke(handler, left["event"]) == ["duplicate"]
+        redriven = queue_batch(map(json.dumps, left["letters"]))
+        assert bucket.invoke(handler, redriven) == ["processed", "rejected"]
+        assert bucket.read("out") == b"a b.txt"
+        assert bucket.dead_letters()[0]["event"] == "no event"
+
+
+class Checkpoints:
+    def files(self):
+        numbers = list("01234")
+        lines = "".join(f'{{"n": "{n}"}}\n' for n in numbers)
+        parquet = io.BytesIO()
+        pyarrow.parquet.write_table(pyarrow.table({"n": numbers}), parquet, row_group_size=3)
+        return {
+            "a.csv": "n;m\n" + "".join(f"{n};x\n" for n in numbers),
+            "a.json": json.dumps([{"n": n} for n in numbers]),
+            "a.jsonl": lines,
+            "a.jsonl.gz": gzip.compress(lines.encode()),
+            "a.parquet": parquet.getvalue(),
+            "a.xml": "<all>" + "".join(f"<one><n>{n}</n></one>" for n in numbers) + "</all>",
+        }
+
+    def leave(self, bucket, stack):
+        @on_records(name="checkpoints", batch_size=2)
+        def handler(records, obj):
+            if records[0]["n"] == "2":
+                raise Defer
+
+        events = [bucket.upload(key, data) for key, data in self.files().items()]
+        assert set(bucket.deliver(handler, *events)) == {"deferred"}
+        return {"events": envelope(*events)}
+
+    def take_up(self, bucket, stack, left):
+        seen = {}
+
+        @on_records(name="checkpoints", batch_size=2)
+        def handler(records, obj):
+            seen.setdefault(obj.key, []).extend(record["n"] for record in records)
+
+        bucket.invoke(handler, left["events"])
+        assert seen == {key: ["2", "3", "4"] for key in self.files()}
+
+
+class OwnNotes:
+    def leave(self, bucket, stack):
+        Notes("mine").update("a key", lambda _: {"é": [1, 2**70]})
+        return {}
+
+    def take_up(self, bucket, stack, left):
+        assert Notes("mine").get("a key") == {"é": [1, 2**70]}
+
+
+class CompleteSets:
+    def handler(self):
+        @on_complete_set(
+            "in/{day}/{part}",
+            members={"part": ["a", "b"]},
+            deadline=timedelta(minutes=10),
+            writes="out/",
+            name="sets",
+        )
+        def join(parts, bucket):
+            data = b"".join(obj.read() for obj in parts.objects.values())
+            bucket.write(f"out/{parts.group['day']}", data)
+
+        return join
+
+    def leave(self, bucket, stack):
+        bucket.deliver(self.handler(), bucket.upload("in/1/a", "A"), bucket.upload("in/2/b", "B"))
+        return {}
+
+    def take_up(self, bucket, stack, left):
+        handler, alerts = self.handler(), []
+        bucket.deliver(handler, bucket.upload("in/1/b", "B"))
+        assert bucket.read("out/1") == b"AB"
+
+        def listen(operation, parameters, call):
+            if operation == "Publish":
+                alerts.append(parameters["Message"])
+            return call()
+
+        with intercepting(listen):
+            bucket.invoke(handler.companions[0], tick())
+        assert ["in/2/a" in alert for alert in alerts] == [True]
+
+
+class MatillionLaunch:
+    def handler(self):
+        return matillion(group="G", project="P", environment="E", job="J", prefix="in/", name="etl")
+
+    def leave(self, bucket, stack):
+        bucket.deliver(self.handler(), bucket.upload("in/a.csv", "rows"))
+        return {"reply": take(Queue("etl-listen").address)[0]}
+
+    def take_up(self, bucket, stack, left):
+        handler = self.handler()
+        assert load_state(handler, "in/a.csv").state == "launched"
+        bucket.invoke(companion(handler, "success"), queue_batch([json.dumps(left["reply"])]))
+        assert bucket.keys() == ["success/in/a.csv"]
+
+
+class GlueLaunch:
+    def leave(self, bucket, stack):
+        handler, event = glue(prefix="in/"), bucket.upload("in/a.json", "{}")
+        bucket.deliver(handler, event)
+        return {"run": load_state(handler, "in/a.json").run}
+
+    def take_up(self, bucket, stack, left):
+        state = load_state(glue(prefix="in/"), "in/a.json")
+        assert (state.state, state.run) == ("launched", left["run"])
+
+
+class ParquetParts:
+    def handler(self):
+        return to_parquet(prefix="in/", to="out/", partition_by="day")
+
+    def leave(self, bucket, stack):
+        bucket.deliver(self.handler(), bucket.upload("in/a.csv", "day,n\nmon,1\n"))
+        return {}
+
+    def take_up(self, bucket, stack, left):
+        assert bucket.keys("out/") == ["out/day=mon/a.csv.parquet"]
+        bucket.deliver(self.handler(), bucket.upload("in/a.csv", "day,n\ntue,1\n"))
+        assert bucket.keys("out/") == ["out/day=tue/a.csv.parquet"]
+
+
+class DynamoLoad:
+    def handler(self):
+        return csv_to_dynamodb(table="rows", partition_key="n", columns={"x": "decimal"})
+
+    def leave(self, bucket, stack):
+        event = bucket.upload("a.csv", "n;x\n" + "".join(f"{n};1,5\n" for n in range(501)))
+
+        def refuse_the_last_row(operation, parameters, call):
+            if operation == "BatchWriteItem" and "'500'" in str(parameters):
+                raise Defer
+            return call()
+
+        with intercepting(refuse_the_last_row):
+            assert bucket.deliver(self.handler(), event) == ["deferred"]
+        return {"event": direct(event)}
+
+    def take_up(self, bucket, stack, left):
+        assert bucket.invoke(self.handler(), left["event"]) == ["processed"]
+        table = Table("rows")
+        items = table.client.scan(TableName=table.address)["Items"]
+        assert items == [{"n": {"S": "500"}, "x": {"N": "1.5"}}]
+
+
+class BackfillPlace:
+    def leave(self, bucket, stack):
+        bucket.upload("a")
+        stack.wire(on_object(print))
+        with refusing("SendMessageBatch", "AccessDenied"), pytest.raises(OperateError):
+            backfill(STACK, "print", force=True)
+        return {}
+
+    def take_up(self, bucket, stack, left):
+        stack.wire(on_object(print))
+        report = backfill(STACK, "print", force=True)
+        assert (report.resumed, report.sent) == (True, 1)
+
+
+SCENES = {
+    "backfill-place": BackfillPlace(),
+    "checkpoints": Checkpoints(),
+    "complete-sets": CompleteSets(),
+    "dead-letters": DeadLetters(),
+    "dynamo-load": DynamoLoad(),
+    "glue-launch": GlueLaunch(),
+    "matillion-launch": MatillionLaunch(),
+    "own-notes": OwnNotes(),
+    "parquet-parts": ParquetParts(),
+    "rows": Rows(),
+}
