@@ -29,6 +29,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_make_parametrize_id(val):
+    """Bytes may hold the time, as gzip's do, and parallel workers must agree on the names."""
+    return "bytes" if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session")
 def samples():
     """Public test data, kept beside the checkout."""
