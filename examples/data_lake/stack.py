@@ -24,9 +24,8 @@ class DataLakeStack(Stack):
         job = JsonToParquetJob(self, "ToParquet", bucket=bucket, handler=convert, schema=COLUMNS)
         # Glue bills a minute at least, so a real lake would wait minutes for a batch to fill.
         window = Duration.seconds(2)
-        wire.fan_out(
-            check, WiredHandler(wire, convert, resources=job.resources, batching_window=window)
-        )
+        to_glue = WiredHandler(wire, convert, resources=job.resources, batching_window=window)
+        wire.fan_out(check, to_glue)
 
         CfnOutput(self, "JobName", value=job.job.ref)
         CfnOutput(self, "ResultsTopicArn", value=wire.resources["convert-results"].topic_arn)
