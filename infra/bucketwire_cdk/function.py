@@ -5,17 +5,12 @@ from typing import TYPE_CHECKING, Unpack
 from aws_cdk import Duration, Stack
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
-from aws_cdk import aws_logs as logs
 
 from bucketwire.errors import ConfigError
 from bucketwire.handlers.base import BaseHandler
-from bucketwire_cdk.bundling import bundle, default_architecture, default_runtime
+from bucketwire_cdk.bundled import bundled_function
 from bucketwire_cdk.consumer import Consumer
-from bucketwire_cdk.findings import (
-    acknowledge,
-    acknowledge_managed_policy,
-    acknowledge_role_dependency,
-)
+from bucketwire_cdk.findings import acknowledge, acknowledge_managed_policy
 from bucketwire_cdk.options import Options, merged, refuse_unknown
 from bucketwire_cdk.polling import Polling, timeout_of
 
@@ -82,31 +77,13 @@ class WiredHandler(Consumer):
 
     def _make_function(self, timeout: float) -> lambda_.Function:
         options = self.options
-        runtime = options.get("runtime") or default_runtime()
-        architecture = options.get("architecture") or default_architecture(self)
-        code = bundle(
+        function, self._logs = bundled_function(
+            self,
             self.parent or self.handler,
-            scope=self,
-            runtime=runtime,
-            architecture=architecture,
+            options,
+            self.wire.storage.removal_policy,
             requirements=options.get("requirements", ()),
-        )
-        self._logs = logs.LogGroup(
-            self,
-            "Logs",
-            retention=options.get("log_retention", logs.RetentionDays.ONE_MONTH),
-            removal_policy=self.wire.storage.removal_policy,
-        )
-        function = lambda_.Function(
-            self,
-            "Function",
             description=f"{self.name}, wired by bucketwire"[:256],
-            code=code.code,
-            handler=code.entry_point,
-            runtime=runtime,
-            architecture=architecture,
-            role=iam.Role(self, "Role", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com")),
-            log_group=self._logs,
             timeout=Duration.seconds(timeout),
             memory_size=options.get("memory_size", _DEFAULT_MEMORY_SIZE),
             ephemeral_storage_size=options.get("ephemeral_storage_size"),
@@ -116,8 +93,6 @@ class WiredHandler(Consumer):
             security_groups=[*options.get("security_groups", ())] or None,
             tracing=lambda_.Tracing.ACTIVE if options.get("tracing") else None,
         )
-        acknowledge(function, "L1", "The runtime is the Python that the bundle was built for.")
-        acknowledge_role_dependency(function)
         return function
 
     def _finish_role(self) -> None:

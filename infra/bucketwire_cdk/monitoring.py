@@ -10,6 +10,7 @@ from aws_cdk import aws_sns as sns
 from aws_cdk import aws_sqs as sqs
 from constructs import Construct
 
+from bucketwire.delivery.telemetry import NAMESPACE
 from bucketwire_cdk.options import Options
 from bucketwire_cdk.queues import Queues
 from bucketwire_cdk.senders import allow_service
@@ -109,7 +110,7 @@ class Monitor:
     ) -> dict[str, list[cloudwatch.IMetric]]:
         def emitted(metric: str, statistic: str = "Sum") -> cloudwatch.Metric:
             return cloudwatch.Metric(
-                namespace="bucketwire",
+                namespace=NAMESPACE,
                 metric_name=metric,
                 dimensions_map={"service": function.function_name, "handler": name},
                 statistic=statistic,

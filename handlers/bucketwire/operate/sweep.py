@@ -13,7 +13,7 @@ from bucketwire.ledger.notes import notes_in
 from bucketwire.operate import listing, queues
 from bucketwire.operate.account import Account, OperateError
 from bucketwire.operate.standing import Memory, Standing
-from bucketwire.operate.wiring import Wiring
+from bucketwire.operate.wiring import Wiring, unlisted
 
 FORMAT = 1
 _SENDERS = 8
@@ -131,7 +131,7 @@ def narrowed(wiring: Wiring, prefix: str, *, ignore_match: bool) -> str:
     """The prefix to list, once it is clear that the handler can be given existing objects."""
     if "created" not in wiring.kinds:
         raise OperateError(f"{wiring.name} does not handle uploads, so it has no use for objects.")
-    if (unknown := sorted(wiring.match.keys() & {"reason", "requester"})) and not ignore_match:
+    if (unknown := unlisted(wiring.match)) and not ignore_match:
         raise OperateError(
             f"The rule of {wiring.name} matches on {unknown[0]}, which a listing does not tell. "
             "Pass --ignore-match to send objects whoever uploaded them, and however."

@@ -83,6 +83,11 @@ class Wiring:
         return reason
 
 
+def unlisted(match: Mapping[str, Any]) -> list[str]:
+    """What a rule matches on that no listing of the bucket tells."""
+    return sorted(match.keys() & {"reason", "requester"})
+
+
 def _fits(key: str, pattern: str) -> bool:
     return bool(re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), key, re.DOTALL))
 

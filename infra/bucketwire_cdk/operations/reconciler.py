@@ -7,17 +7,17 @@ from aws_cdk import Duration, Stack
 from aws_cdk import aws_cloudwatch as cloudwatch
 from aws_cdk import aws_events as events
 from aws_cdk import aws_events_targets as targets
-from aws_cdk import aws_iam as iam
 from aws_cdk import aws_lambda as lambda_
-from aws_cdk import aws_logs as logs
 from constructs import Construct
 
+from bucketwire.delivery.telemetry import NAMESPACE
 from bucketwire.errors import ConfigError
 from bucketwire.handlers.base import BaseHandler
 from bucketwire.operate import reconciliation
+from bucketwire.operate.wiring import unlisted
 from bucketwire_cdk.access import Access
-from bucketwire_cdk.bundling import bundle, default_architecture, default_runtime
-from bucketwire_cdk.findings import acknowledge, acknowledge_role_dependency, warn
+from bucketwire_cdk.bundled import bundled_function
+from bucketwire_cdk.findings import warn
 
 if TYPE_CHECKING:
     from bucketwire_cdk.consumer import Consumer
@@ -29,7 +29,7 @@ def reconcile(wired: "Consumer", every: Duration) -> None:
         raise ConfigError(
             f"reconcile= of {wired.label} is a Duration of whole minutes, from 5 minutes to 7 days."
         )
-    if unknown := sorted(wired.facts.get("match", {}).keys() & {"reason", "requester"}):
+    if unknown := unlisted(wired.facts.get("match", {})):
         warn(
             wired,
             "reconcile",
@@ -47,7 +47,7 @@ def reconcile(wired: "Consumer", every: Duration) -> None:
         targets=[targets.LambdaFunction(function)],
     )
     missed = cloudwatch.Metric(
-        namespace="bucketwire",
+        namespace=NAMESPACE,
         metric_name="missed",
         dimensions_map={"service": function.function_name, "handler": wired.name},
         statistic="Sum",
@@ -61,38 +61,22 @@ def reconcile(wired: "Consumer", every: Duration) -> None:
 
 
 def _function(scope: Construct, wired: "Consumer", timeout: Duration) -> lambda_.Function:
-    wire, options = wired.wire, wired.options
-    runtime = options.get("runtime") or default_runtime()
-    architecture = options.get("architecture") or default_architecture(scope)
-    entry_point = cast(BaseHandler, reconciliation.reconcile)
-    code = bundle(entry_point, scope=scope, runtime=runtime, architecture=architecture)
-    log_group = logs.LogGroup(
-        scope,
-        "Logs",
-        retention=options.get("log_retention", logs.RetentionDays.ONE_MONTH),
-        removal_policy=wire.storage.removal_policy,
-    )
-    role = iam.Role(scope, "Role", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com"))
+    wire = wired.wire
     wiring = Stack.of(scope).to_json_string(json.loads(json.dumps(wired.facts)))
-    function = lambda_.Function(
+    function, log_group = bundled_function(
         scope,
-        "Function",
+        cast(BaseHandler, reconciliation.reconcile),
+        wired.options,
+        wire.storage.removal_policy,
         description=f"Finds objects that no event reported to {wired.name}",
-        code=code.code,
-        handler=code.entry_point,
-        runtime=runtime,
-        architecture=architecture,
-        role=role,
-        log_group=log_group,
         timeout=timeout,
         memory_size=512,
         retry_attempts=0,  # The next pass takes up where a failed one stopped.
         environment={"BUCKETWIRE_WIRING": wiring},
     )
-    acknowledge(function, "L1", "The runtime is the Python that the bundle was built for.")
-    acknowledge_role_dependency(function)
+    assert function.role is not None
 
-    access = Access(scope, role)
+    access = Access(scope, function.role)
     listing = "s3:ListBucketVersions" if wired.facts["versions"] == "all" else "s3:ListBucket"
     access.allow([listing], [wire.bucket.bucket_arn])
     access.use_table(wire.ledger, "BatchGetItem", "DescribeTable", "GetItem", "PutItem")

@@ -1,0 +1,52 @@
+"""A Lambda function that runs a bundle, with a role and a log group of its own."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from aws_cdk import RemovalPolicy
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_logs as logs
+from constructs import Construct
+
+from bucketwire.handlers.base import BaseHandler
+from bucketwire_cdk.bundling import bundle, default_architecture, default_runtime
+from bucketwire_cdk.findings import acknowledge, acknowledge_role_dependency
+from bucketwire_cdk.options import Options
+
+
+def bundled_function(
+    scope: Construct,
+    handler: BaseHandler,
+    options: Options,
+    removal_policy: RemovalPolicy,
+    *,
+    requirements: Iterable[str] = (),
+    **properties: Any,
+) -> tuple[lambda_.Function, logs.LogGroup]:
+    """`options` give the runtime, architecture and log retention. The role may do nothing yet."""
+    runtime = options.get("runtime") or default_runtime()
+    architecture = options.get("architecture") or default_architecture(scope)
+    code = bundle(
+        handler, scope=scope, runtime=runtime, architecture=architecture, requirements=requirements
+    )
+    log_group = logs.LogGroup(
+        scope,
+        "Logs",
+        retention=options.get("log_retention", logs.RetentionDays.ONE_MONTH),
+        removal_policy=removal_policy,
+    )
+    function = lambda_.Function(
+        scope,
+        "Function",
+        code=code.code,
+        handler=code.entry_point,
+        runtime=runtime,
+        architecture=architecture,
+        role=iam.Role(scope, "Role", assumed_by=iam.ServicePrincipal("lambda.amazonaws.com")),
+        log_group=log_group,
+        **properties,
+    )
+    acknowledge(function, "L1", "The runtime is the Python that the bundle was built for.")
+    acknowledge_role_dependency(function)
+    return function, log_group
