@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from bucketwire.cli.terminal import plain, show_json
+from bucketwire.cli.terminal import plain, print_table, show_json
 from bucketwire.errors import BucketwireError
 
 Stack = Annotated[str, Option(metavar="NAME", help="The deployed stack that holds the wiring.")]
@@ -96,19 +96,11 @@ def show_data(value: Any) -> None:
 
 def show_table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Columns without a value are left out."""
-    from rich.console import Console
-    from rich.table import Column, Table
     from rich.text import Text
 
     cells = [["" if cell is None else plain(cell) for cell in row] for row in rows]
     used = [index for index in range(len(titles)) if any(row[index] for row in cells)]
-    table = Table(*(Column(titles[i], overflow="fold") for i in used), box=None, pad_edge=False)
-    for row in cells:
-        table.add_row(*(Text(row[index]) for index in used))
-    console = Console(highlight=False)
-    if not console.is_terminal:
-        console.width = 10_000  # A pipe gets one line per row.
-    console.print(table)
+    print_table([titles[i] for i in used], ([Text(row[i]) for i in used] for row in cells))
 
 
 def counted(count: int, noun: str) -> str:

@@ -4,7 +4,7 @@ import traceback
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from bucketwire.cli.terminal import plain
+from bucketwire.cli.terminal import plain, print_table
 from bucketwire.delivery.work import Result
 from bucketwire.events.model import ObjectEvent
 from bucketwire.outcome import Outcome
@@ -20,15 +20,11 @@ _STYLES = {
 
 def show_outcomes(results: Sequence[Result]) -> None:
     from rich.console import Console
-    from rich.table import Column, Table
     from rich.text import Text
 
-    console = Console(highlight=False)
-    if not console.is_terminal:
-        console.width = 10_000  # A pipe gets one line per key.
     by_key = _by_key(results)
     titles = ["key", "outcome", *(["reason"] if any(r.reason for r in results) else [])]
-    table = Table(*(Column(title, overflow="fold") for title in titles), box=None, pad_edge=False)
+    rows = []
     for key, own in sorted(by_key.items()):
         counts = Counter(result.outcome for result in own)
         outcomes = Text(", ").join(
@@ -36,8 +32,8 @@ def show_outcomes(results: Sequence[Result]) -> None:
             for outcome, count in counts.items()
         )
         reason = next((result.reason for result in reversed(own) if result.reason), "")
-        table.add_row(*[Text(plain(key)), outcomes, Text(plain(reason))][: len(titles)])
-    console.print(table)
+        rows.append([Text(plain(key)), outcomes, Text(plain(reason))][: len(titles)])
+    print_table(titles, rows)
 
     # One traceback for each kind of error: a thousand files tend to fail the same way.
     errors = {type(r.error): r.error for r in results if r.error and r.outcome is Outcome.FAILED}
@@ -47,7 +43,7 @@ def show_outcomes(results: Sequence[Result]) -> None:
 
     totals = Counter(result.outcome for result in results)
     summary = ", ".join(f"{totals[outcome]} {outcome}" for outcome in Outcome if totals[outcome])
-    console.out(f"\n{summary or 'Nothing to deliver'}.", highlight=False)
+    Console().out(f"\n{summary or 'Nothing to deliver'}.", highlight=False)
 
 
 def anything_failed(results: Sequence[Result]) -> bool:

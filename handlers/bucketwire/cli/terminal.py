@@ -2,9 +2,14 @@
 
 import json
 import sys
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bucketwire.errors import BucketwireError
+
+if TYPE_CHECKING:
+    from rich.text import Text
 
 
 def plain(text: object) -> str:
@@ -25,6 +30,19 @@ def show_json(value: object, indent: int | None = None) -> None:
     text = inert_json(json.dumps(value, ensure_ascii=False, indent=indent))
     sys.stdout.flush()
     sys.stdout.buffer.write(f"{text}\n".encode())
+
+
+def print_table(titles: Sequence[str], rows: Iterable[Sequence["Text"]]) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    table = Table(*(Column(title, overflow="fold") for title in titles), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = 10_000  # A pipe gets one line per row.
+    console.print(table)
 
 
 def read_input(file: str) -> bytes:
